@@ -1,5 +1,5 @@
--- What versioning keeps beside the side tables.  Both tables hold xids, which
--- mean nothing in another cluster, so neither is dumped.
+-- What versioning keeps beside the side tables.  These tables hold xids and
+-- LSNs, which mean nothing in another cluster, so none is dumped.
 
 CREATE TABLE sync_ext.states (
     origin bigint NOT NULL,
@@ -20,9 +20,22 @@ COMMENT ON TABLE sync_ext.states IS
 CREATE TABLE sync_ext.marks (
     at bigint NOT NULL,
     lineage bigint NOT NULL,
+    begins_run boolean NOT NULL,
     horizon bytea NOT NULL
 ) USING heap;
 CREATE INDEX marks_index ON sync_ext.marks (at);
 COMMENT ON TABLE sync_ext.marks IS
     'internal: the snapshots that the times given out by sync.query stand for';
+
+CREATE TABLE sync_ext.runs (
+    began_at timestamptz NOT NULL,
+    previous_end pg_lsn NOT NULL
+) USING heap;
+CREATE INDEX runs_index ON sync_ext.runs (began_at);
+COMMENT ON TABLE sync_ext.runs IS
+    'internal: the starts of the primary, and how much WAL from before each of them survived';
+
+CREATE UNLOGGED TABLE sync_ext.canary () USING heap;
+COMMENT ON TABLE sync_ext.canary IS
+    'internal: has a row unless there has been a recovery since the last of sync_ext.runs';
 

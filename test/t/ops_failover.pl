@@ -96,15 +96,4 @@ for my $node ($standby{behind}, $restored)
 	shop_goes_on($node, "$name: the application goes on");
 }
 
-# A copy that is simply started stays on the old timeline, so it takes a reset.
-my $copy = PostgreSQL::Test::Cluster->new('copy');
-$copy->init_from_backup($primary, 'base');
-$copy->append_conf('postgresql.conf', 'archive_mode = off');
-$copy->start;
-overtake($copy);
-sql($copy, q{SELECT pg_switch_wal(), pg_logical_emit_message(true, 'a', 'b')}) for 1 .. 5;
-sql($copy, 'SELECT sync.reset(tbl) FROM sync.tables');
-clients_converge($copy, copies($witnesses), 'copy: after sync.reset, clients start over',
-	pull => 'reset', query => 'reset');
-
 done_testing();

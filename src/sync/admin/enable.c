@@ -19,6 +19,7 @@
 #include "sync/admin/sides.h"
 #include "sync/admin/sweep.h"
 #include "sync/log/marks.h"
+#include "sync/log/runs.h"
 #include "sync/mutate/conflict.h"
 #include "sync/table/call.h"
 #include "sync/table/catalog.h"
@@ -190,6 +191,7 @@ enable(Oid relid, SyncSettings *settings)
 	sync_outbox_connect(relid, NULL, settings->topic);
 
 	table = sync_table_open(relid);
+	(void) sync_run_current(table); /* a standby can give out no cursor without one */
 	if (adopts)
 		sync_adopt_tombstones(table, relid);
 	sync_state_begin(relid, settings, sync_marks_issue(NULL));

@@ -11,7 +11,6 @@
 #include "postgres.h"
 
 #include "access/xact.h"
-#include "catalog/namespace.h"
 #include "miscadmin.h"
 #include "storage/lmgr.h"
 #include "tcop/utility.h"
@@ -28,6 +27,7 @@
 #include "sync/log/finder.h"
 #include "sync/log/log.h"
 #include "sync/log/marks.h"
+#include "sync/log/runs.h"
 #include "sync/table/call.h"
 #include "sync/table/catalog.h"
 #include "sync/table/row.h"
@@ -230,13 +230,16 @@ static bool
 purge_step(Oid relid)
 {
 	SavedRole saved;
+	SyncTable *table;
 	bool more;
 
 	if (!lock_if_versioned(relid))
 		return false;
 
 	role_enter(sync_relation_owner(relid), &saved);
-	sync_marks_refresh(sync_table_open(relid));
+	table = sync_table_open(relid);
+	(void) sync_run_current(table); /* while we can still tell how the last one ended */
+	sync_marks_refresh(table);
 	more = purge_table(relid, ROWS_PER_STEP).more;
 	role_leave(&saved);
 	return more;
@@ -251,8 +254,7 @@ const Chore sync_purge_chore = {
 static List *
 list_marks(void)
 {
-	return list_make1_oid(
-		get_relname_relid("marks", get_namespace_oid("sync_ext", false)));
+	return list_make1_oid(sync_own_relid("marks"));
 }
 
 static bool

@@ -18,7 +18,6 @@
 #include "access/xact.h"
 #include "catalog/catalog.h"
 #include "catalog/pg_am.h"
-#include "executor/tuptable.h"
 #include "utils/rel.h"
 
 #include "sync/log/appender.h"
@@ -71,6 +70,15 @@ sync_appender_open(Oid relid)
 	memset(appender->isnull, true, natts * sizeof(bool));
 
 	open_indexes(appender);
+	return appender;
+}
+
+Appender *
+sync_appender_open_frozen(Oid relid)
+{
+	Appender *appender = sync_appender_open(relid);
+
+	appender->options |= TABLE_INSERT_FROZEN;
 	return appender;
 }
 

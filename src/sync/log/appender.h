@@ -8,6 +8,7 @@
 #ifndef SYNC_EXT_SYNC_APPENDER_H
 #define SYNC_EXT_SYNC_APPENDER_H
 
+#include "executor/tuptable.h"
 #include "utils/relcache.h"
 
 #define APPENDER_BATCH_ROWS 256
@@ -31,6 +32,9 @@ typedef struct Appender
 
 extern Appender *sync_appender_open(Oid relid);
 extern void sync_appender_close(Appender *appender); /* flushes; accepts NULL */
+
+/* For a single row that is to stand whatever becomes of this transaction. */
+extern Appender *sync_appender_open_frozen(Oid relid);
 
 static inline void
 sync_appender_set(Appender *appender, int offset, Datum value)

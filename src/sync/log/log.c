@@ -213,6 +213,18 @@ sync_window_close(LogWindow *window)
 	sync_probe_close(window->probe);
 }
 
+bool
+sync_log_has_changes(const SyncTable *table, const Horizon *from, const Horizon *to,
+					 Snapshot snapshot)
+{
+	LogWindow window = {.table = table, .from = from, .to = to, .snapshot = snapshot};
+	LogEntry entry;
+	bool found = sync_window_next(&window, &entry);
+
+	sync_window_close(&window);
+	return found;
+}
+
 /*
  * Comparing the horizons alone would not do: they may differ in transactions that
  * never touched this table, and a standby's lists subtransactions as well.

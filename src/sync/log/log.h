@@ -82,8 +82,10 @@ extern void sync_window_close(LogWindow *window);
 /* Would walking the window, from its start, meet this entry? */
 extern bool sync_window_holds(const LogWindow *window, const LogEntry *entry);
 
-/* Does a horizon see changes that one taken here does not, as one from a later time
- * would? */
+extern bool sync_log_has_changes(const SyncTable *table, const Horizon *from,
+								 const Horizon *to, Snapshot snapshot);
+
+/* Does "there" see changes that have yet to commit "here", as a later horizon may? */
 extern bool sync_log_is_behind(const SyncTable *table, const Horizon *here,
 							   const Horizon *there);
 

@@ -15,11 +15,14 @@
  *   latest; after a restart it is bounded, because no time is given out that is
  *   more than LEASE_MS past the newest mark.
  *
+ * So the times between the last lease of one run and the first mark of the next
+ * were never given out here.  A client that has one may have it from a future that
+ * was lost when an older copy of this server was started.
+ *
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
 
-#include "access/tableam.h"
 #include "access/xlog.h"
 #include "catalog/pg_class.h"
 #include "common/hashfn.h"
@@ -44,6 +47,7 @@ typedef enum MarkColumn
 {
 	MARK_AT,
 	MARK_LINEAGE,
+	MARK_BEGINS_RUN,
 	MARK_HORIZON
 } MarkColumn;
 
@@ -58,7 +62,7 @@ typedef struct Mark
 typedef struct MarksShared
 {
 	int64 issued;   /* no later time has been given out; 0 until first use */
-	XLogRecPtr lsn; /* of the newest mark */
+	XLogRecPtr lsn; /* of the newest mark; 0 until this run has written one */
 } MarksShared;
 
 static int64
@@ -113,13 +117,9 @@ covers(const Mark *mark, const SyncTable *table, Snapshot snapshot)
 {
 	LogState state = sync_state_read(table->delta.relid, snapshot);
 	Horizon now = sync_horizon_of(snapshot);
-	LogWindow window = {
-		.table = table, .from = &mark->horizon, .to = &now, .snapshot = snapshot};
-	LogEntry entry;
-	bool covered = follows_reset(mark, &state) && !sync_window_next(&window, &entry);
 
-	sync_window_close(&window);
-	return covered;
+	return follows_reset(mark, &state) &&
+		   !sync_log_has_changes(table, &mark->horizon, &now, snapshot);
 }
 
 /*
@@ -129,14 +129,15 @@ covers(const Mark *mark, const SyncTable *table, Snapshot snapshot)
 static void
 write_mark(Oid marks, MarksShared *shared)
 {
-	Appender *appender = sync_appender_open(marks);
+	Appender *appender = sync_appender_open_frozen(marks);
 	Horizon horizon = sync_horizon_of(GetLatestSnapshot());
 
 	shared->issued = Max(sync_now_ms(), shared->issued) + 1;
 
-	appender->options |= TABLE_INSERT_FROZEN;
 	sync_appender_set(appender, MARK_AT, Int64GetDatum(shared->issued));
 	sync_appender_set(appender, MARK_LINEAGE, Int64GetDatum(lineage()));
+	sync_appender_set(appender, MARK_BEGINS_RUN,
+					  BoolGetDatum(XLogRecPtrIsInvalid(shared->lsn)));
 	sync_appender_set(appender, MARK_HORIZON, sync_horizon_pack(&horizon));
 	(void) sync_appender_add(appender, true);
 	sync_appender_close(appender);
@@ -224,6 +225,20 @@ sync_marks_started_at(const SyncTable *table, Snapshot snapshot, const LogState 
 	return time;
 }
 
+static bool
+lies_between_runs(Probe *marks, const Mark *mark, int64 time)
+{
+	if (time <= mark->at + LEASE_MS)
+		return false;
+
+	sync_probe_where(marks, 0, 1, BTGreaterStrategyNumber, F_INT8GT, Int64GetDatum(time));
+	sync_probe_start(marks, SnapshotSelf);
+	if (!sync_probe_next(marks, ForwardScanDirection))
+		return false;
+	slot_getallattrs(marks->slot);
+	return DatumGetBool(marks->slot->tts_values[MARK_BEGINS_RUN]);
+}
+
 MarkVerdict
 sync_marks_find(const SyncTable *table, const LogState *state, int64 last_sync,
 				Horizon *horizon)
@@ -231,6 +246,7 @@ sync_marks_find(const SyncTable *table, const LogState *state, int64 last_sync,
 	Probe *marks;
 	Mark newest;
 	Mark mark;
+	bool usable;
 
 	if (last_sync < oldest_usable_time(table))
 		return MARK_NONE;
@@ -238,10 +254,10 @@ sync_marks_find(const SyncTable *table, const LogState *state, int64 last_sync,
 	marks = sync_probe_own_table("marks", AccessShareLock);
 	newest = mark_for(marks, PG_INT64_MAX);
 	mark = last_sync >= newest.at ? newest : mark_for(marks, last_sync);
+	usable = follows_reset(&mark, state) && !lies_between_runs(marks, &mark, last_sync);
 	sync_probe_close(marks);
 
-	if (!follows_reset(&mark, state) ||
-		last_sync > Max(sync_now_ms(), newest.at + LEASE_MS))
+	if (!usable || last_sync > Max(sync_now_ms(), newest.at + LEASE_MS))
 		return MARK_NONE;
 	*horizon = mark.horizon;
 	return RecoveryInProgress() && last_sync > newest.at + LEASE_MS ? MARK_AHEAD

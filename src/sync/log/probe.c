@@ -11,7 +11,6 @@
 #include "access/table.h"
 #include "access/tableam.h"
 #include "access/xact.h"
-#include "catalog/namespace.h"
 #include "miscadmin.h"
 #include "storage/bufmgr.h"
 #include "utils/lsyscache.h"
@@ -20,6 +19,7 @@
 
 #include "common/compat.h"
 #include "sync/log/probe.h"
+#include "sync/table/catalog.h"
 
 Probe *
 sync_probe_open(Oid heap, Oid index, LOCKMODE lockmode, int nkeys)
@@ -37,15 +37,8 @@ sync_probe_open(Oid heap, Oid index, LOCKMODE lockmode, int nkeys)
 Probe *
 sync_probe_own_table(const char *name, LOCKMODE lockmode)
 {
-	Oid schema = get_namespace_oid("sync_ext", false);
-	Oid heap = get_relname_relid(name, schema);
-	Oid index = get_relname_relid(psprintf("%s_index", name), schema);
-
-	if (!OidIsValid(heap) || !OidIsValid(index))
-		ereport(ERROR,
-				(errcode(ERRCODE_UNDEFINED_TABLE),
-				 errmsg("table \"sync_ext.%s\" or its index does not exist", name)));
-	return sync_probe_open(heap, index, lockmode, 1);
+	return sync_probe_open(sync_own_relid(name),
+						   sync_own_relid(psprintf("%s_index", name)), lockmode, 1);
 }
 
 void

@@ -54,6 +54,7 @@ append_bookmark(StringInfo out, const Bookmark *bookmark)
 	varint_append(out, bookmark->wal.timeline);
 	varint_append(out, bookmark->wal.fork);
 	varint_append(out, bookmark->wal.lsn);
+	varint_append(out, (uint64) bookmark->run);
 	sync_position_append(out, &bookmark->witness);
 	sync_horizon_append(out, &bookmark->seen);
 
@@ -108,6 +109,7 @@ read_bookmark(VarintReader *reader)
 	bookmark->wal.timeline = (TimeLineID) varint_read(reader);
 	bookmark->wal.fork = varint_read(reader);
 	bookmark->wal.lsn = varint_read(reader);
+	bookmark->run = (TimestampTz) varint_read(reader);
 	bookmark->witness = sync_position_read(reader);
 	bookmark->seen = sync_horizon_read(reader);
 

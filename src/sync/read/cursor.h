@@ -34,6 +34,7 @@ typedef struct Bookmark
 
 	/* What must survive, for all that the client was sent to be true. */
 	WalPlace wal;
+	TimestampTz run;
 	LogPosition witness; /* its own last change, if that was not yet committed */
 
 	Horizon seen;

@@ -18,6 +18,7 @@
 
 #include "sync/clock.h"
 #include "sync/errors.h"
+#include "sync/log/runs.h"
 #include "sync/read/page.h"
 #include "sync/write/writer.h"
 
@@ -144,7 +145,10 @@ judge_binding(const SyncPage *page)
 	/* A standby that is behind may differ from the cursor in every other way too. */
 	if ((wal = sync_wal_judge(&bookmark->wal)) == WAL_AHEAD)
 		return WAIT;
-	return wal == WAL_REACHED && bookmark->binding == binding(page) ? GO_ON : START_OVER;
+	if (wal == WAL_LOST || bookmark->binding != binding(page) ||
+		!sync_run_reached(page->view->table, bookmark->run, bookmark->wal.lsn))
+		return START_OVER;
+	return GO_ON;
 }
 
 /* Does the log still lead from the bookmark to here? */
@@ -215,6 +219,7 @@ sync_page_start_at(SyncPage *page, const LogState *state, const Horizon *horizon
 	bookmark->seen = *horizon;
 	bookmark->wal = sync_wal_end();
 	bookmark->wal.lsn = InvalidXLogRecPtr;
+	bookmark->run = sync_run_current(page->view->table);
 }
 
 static void
@@ -232,17 +237,29 @@ start_base_scan(SyncPage *page, const LogState *state, const Horizon *here)
 	sync_count(page->view->table->shared, COUNT_BASE_SYNCS, 1);
 }
 
-static void
+/* Returns false if the bookmark is best left as it came. */
+static bool
 scan(SyncPage *page, const Horizon *reach)
 {
+	const SyncTable *table = page->view->table;
 	Bookmark *bookmark = page->bookmark;
 
 	if (bookmark->phase == PHASE_IDLE)
 	{
+		sync_count(table->shared, COUNT_DELTA_SYNCS, 1);
+
+		/*
+		 * A standby would anchor it at the end of WAL, which is more easily lost.  But
+		 * it must see its open transactions end, or purging would come to void it.
+		 */
+		if (RecoveryInProgress() && bookmark->seen.nopen == 0 &&
+			bookmark->witness.xid == 0 &&
+			!sync_log_has_changes(table, &bookmark->seen, reach, page->snapshot))
+			return false;
+
 		bookmark->phase = PHASE_DELTA;
 		bookmark->goal = *reach;
 		bookmark->last_change = (LogPosition){0};
-		sync_count(page->view->table->shared, COUNT_DELTA_SYNCS, 1);
 	}
 
 	if (bookmark->phase == PHASE_BASE)
@@ -256,6 +273,7 @@ scan(SyncPage *page, const Horizon *reach)
 			bookmark->seen = sync_horizon_union(&bookmark->seen, &bookmark->goal);
 		bookmark->phase = PHASE_IDLE;
 	}
+	return true;
 }
 
 static void
@@ -263,6 +281,7 @@ fill(SyncPage *page)
 {
 	SyncTable *table = page->view->table;
 	Bookmark *bookmark = page->bookmark;
+	TimestampTz run = sync_run_current(table);
 	Horizon here = sync_horizon_of(page->snapshot);
 	Horizon reach = here;
 	WalPlace place = anchor(table, &reach);
@@ -287,11 +306,13 @@ fill(SyncPage *page)
 
 	if (verdict == START_OVER)
 		start_base_scan(page, &state, &reach);
-	scan(page, &reach);
+	if (!scan(page, &reach))
+		return;
 
 	/* The items show the table as it is now, whichever horizon chose them. */
 	place.lsn = Max(place.lsn, bookmark->wal.lsn);
 	bookmark->wal = place;
+	bookmark->run = run;
 	bookmark->witness = reach.own;
 	if (reach.own.xid != 0)
 		sync_activity(table->relid)->synced_at = page->snapshot->curcid;

@@ -181,6 +181,17 @@ sync_list_tables(void)
 }
 
 Oid
+sync_own_relid(const char *name)
+{
+	Oid relid = get_relname_relid(name, get_namespace_oid("sync_ext", false));
+
+	if (!OidIsValid(relid))
+		ereport(ERROR, (errcode(ERRCODE_UNDEFINED_TABLE),
+						errmsg("relation \"sync_ext.%s\" does not exist", name)));
+	return relid;
+}
+
+Oid
 sync_partition_root(Oid relid)
 {
 	List *ancestors =

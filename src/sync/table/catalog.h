@@ -43,6 +43,9 @@ extern VersioningTrigger *sync_trigger_among(const List *triggers,
 /* The OIDs of this database's versioned tables. */
 extern List *sync_list_tables(void);
 
+/* A table or index that the install script made. */
+extern Oid sync_own_relid(const char *name);
+
 /* The top of the partition tree that a relation is in; else the relation. */
 extern Oid sync_partition_root(Oid relid);
 

@@ -70,7 +70,10 @@ typedef struct SyncTable
 	Oid receipts_by_id;
 	Oid receipts_by_expiry;
 
-	FmgrInfo from_json; /* set up on first use */
+	/* These are set on first use. */
+	FmgrInfo from_json;
+	TimestampTz run; /* see runs.h */
+
 	MemoryContext context;
 	bool built;
 	bool stale;

@@ -22,6 +22,7 @@
 #include "utils/xid8.h"
 
 #include "common/guc.h"
+#include "sync/log/runs.h"
 #include "sync/table/layout.h"
 #include "sync/table/row.h"
 #include "sync/write/writer.h"
@@ -385,6 +386,7 @@ sync_writer_log(Writer *writer, LogEntry *entry, const SyncRow *tenant_row)
 
 	if (writer->delta == NULL)
 	{
+		(void) sync_run_current(table);
 		writer->delta = open_appender(writer, &table->delta);
 		sync_activity_change(writer->activity, &table->settings);
 	}
