@@ -252,7 +252,7 @@ consumer_obstacle(const Consumer *consumer, const Queue *queue, Oid *function)
 	if (has_passed_to_superuser(consumer))
 		return psprintf("role \"%s\" attached it, but it now belongs to a superuser",
 						consumer->plain_role);
-	if (queue_is_replicated(queue))
+	if (queue_is_replicated(queue->relid))
 		return pstrdup("the queue is a logical replica");
 	if ((fault = handler_obstacle(consumer, function)) != NULL)
 		return psprintf("handler %s(%s) %s", consumer_handler_name(consumer),

@@ -133,7 +133,7 @@ maintain_queue(Oid relid)
 	if (step.queue == NULL)
 		return false;
 
-	if (!queue_is_replicated(step.queue) &&
+	if (!queue_is_replicated(step.queue->relid) &&
 		(messages = table_if_used(&step, TABLE_MESSAGES)) != NULL)
 		tend_messages(&step, messages);
 	prune(&step, TABLE_JOBS, JOB_BY_EXPIRY, step.now);

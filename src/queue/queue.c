@@ -325,10 +325,10 @@ queue_announce_change(Queue *queue)
 }
 
 bool
-queue_is_replicated(const Queue *queue)
+queue_is_replicated(Oid relid)
 {
-	CatCList *subscriptions = SearchSysCacheList1(
-		SUBSCRIPTIONRELMAP, ObjectIdGetDatum(RelationGetRelid(queue->rel)));
+	CatCList *subscriptions =
+		SearchSysCacheList1(SUBSCRIPTIONRELMAP, ObjectIdGetDatum(relid));
 	bool replicated = subscriptions->n_members > 0;
 
 	ReleaseSysCacheList(subscriptions);

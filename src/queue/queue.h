@@ -80,7 +80,7 @@ extern void queue_close(Queue *queue);
 extern bool queue_allows(const Queue *queue, Oid roleid, int rights);
 
 /* Do its rows come by logical replication?  Then only the publisher acts on them. */
-extern bool queue_is_replicated(const Queue *queue);
+extern bool queue_is_replicated(Oid relid);
 
 extern Table *queue_table(Queue *queue, TableId id);
 

@@ -171,12 +171,29 @@ queue_send_dead(Queue *queue, NewMessage *message, const char *error)
 }
 
 void
+queue_store(Queue *queue, const NewMessage *messages, int count, int64 delay)
+{
+	TimestampTz now = GetCurrentTimestamp();
+	Row *rows = palloc(count * sizeof(Row));
+	int nrows = 0;
+
+	for (int i = 0; i < count; i++)
+	{
+		if (messages[i].duplicate)
+			continue;
+		queue_init_message(&rows[nrows], now, now + delay);
+		build_row(queue, &messages[i], &rows[nrows++]);
+	}
+
+	if (nrows > 0)
+		queue_add_messages(queue, rows, nrows);
+	pfree(rows);
+}
+
+void
 queue_send(Queue *queue, NewMessage *messages, int count, int64 delay)
 {
 	bool deduplicate = queue->settings->content_dedup;
-	Row *rows = palloc(count * sizeof(Row));
-	int nrows = 0;
-	TimestampTz now;
 
 	if (delay == QUEUE_DEFAULT)
 		delay = queue->settings->default_delay;
@@ -204,17 +221,5 @@ queue_send(Queue *queue, NewMessage *messages, int count, int64 delay)
 			messages[i].id = queue_next_id(queue);
 		}
 	}
-
-	now = GetCurrentTimestamp();
-	for (int i = 0; i < count; i++)
-	{
-		if (messages[i].duplicate)
-			continue;
-		queue_init_message(&rows[nrows], now, now + delay);
-		build_row(queue, &messages[i], &rows[nrows++]);
-	}
-
-	if (nrows > 0)
-		queue_add_messages(queue, rows, nrows);
-	pfree(rows);
+	queue_store(queue, messages, count, delay);
 }

@@ -49,6 +49,9 @@ extern text *queue_header_group(Jsonb *headers);
  */
 extern void queue_send(Queue *queue, NewMessage *messages, int count, int64 delay);
 
+/* Its second half, for messages that have their ids.  The delay is a true one. */
+extern void queue_store(Queue *queue, const NewMessage *messages, int count, int64 delay);
+
 /* Store a message straight as a dead letter, from where it can be redriven. */
 extern void queue_send_dead(Queue *queue, NewMessage *message, const char *error);
 

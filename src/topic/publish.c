@@ -200,7 +200,7 @@ topic_publish_change(const char *topic_name, Oid publisher, Jsonb *body, Jsonb *
 			continue;
 
 		/* If the change and the queue both come from a publisher, so does the message. */
-		if (!IsLogicalWorker() || !queue_is_replicated(queue))
+		if (!IsLogicalWorker() || !queue_is_replicated(queue->relid))
 		{
 			if (runs_code(queue))
 				deliver_change_or_bury(queue, &message);

@@ -1,0 +1,30 @@
+/*-------------------------------------------------------------------------
+ *
+ * catalog.h
+ *	  Reading definitions from the catalogs, with no lock on what they define.
+ *
+ * These are for those who must not wait for another's DDL.  What they return may
+ * be out of date at once.
+ *
+ *-------------------------------------------------------------------------
+ */
+#ifndef SYNC_EXT_CATALOG_H
+#define SYNC_EXT_CATALOG_H
+
+#include "catalog/pg_class.h"
+#include "nodes/pg_list.h"
+#include "utils/reltrigger.h"
+
+/* Returns false if there is no such relation. */
+extern bool catalog_relation(Oid relid, FormData_pg_class *form);
+
+/*
+ * A relation's Triggers, in order of name.  Only tgname, tgfoid, tgenabled,
+ * tgconstrrelid and the arguments are set.
+ */
+extern List *catalog_triggers(Oid relid);
+
+/* The relation of that name in schema sync_ext, or InvalidOid. */
+extern Oid catalog_own_relation(const char *name);
+
+#endif /* SYNC_EXT_CATALOG_H */
