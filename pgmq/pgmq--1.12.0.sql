@@ -203,16 +203,8 @@ $$;
 CREATE FUNCTION pgmq.metrics(queue_name text)
 RETURNS pgmq.metrics_result LANGUAGE c AS 'MODULE_PATHNAME', 'pgmq_metrics';
 
-CREATE FUNCTION sync_ext.pgmq_may_monitor(queue_name text)
-RETURNS boolean LANGUAGE c AS 'MODULE_PATHNAME', 'pgmq_may_monitor';
-COMMENT ON FUNCTION sync_ext.pgmq_may_monitor IS 'internal: would pgmq.metrics() answer?';
-
 CREATE FUNCTION pgmq.metrics_all()
-RETURNS SETOF pgmq.metrics_result LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
-    SELECT metrics.*
-    FROM pgmq.meta, pgmq.metrics(meta.queue_name::text) AS metrics
-    WHERE sync_ext.pgmq_may_monitor(meta.queue_name);
-$$;
+RETURNS SETOF pgmq.metrics_result LANGUAGE c AS 'MODULE_PATHNAME', 'pgmq_metrics_all';
 
 
 -- Messages

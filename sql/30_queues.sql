@@ -14,6 +14,13 @@ COMMENT ON FUNCTION sync_ext.queue_turns_changed IS
     'internal: watches the schedule of a FIFO queue''s groups';
 REVOKE EXECUTE ON FUNCTION sync_ext.queue_turns_changed FROM PUBLIC;
 
+CREATE FUNCTION sync_ext.queue_truncated()
+RETURNS trigger
+LANGUAGE c AS 'MODULE_PATHNAME', 'queue_truncated';
+COMMENT ON FUNCTION sync_ext.queue_truncated IS
+    'internal: clears a queue''s books when its ids start over';
+REVOKE EXECUTE ON FUNCTION sync_ext.queue_truncated FROM PUBLIC;
+
 CREATE FUNCTION mq.create(
     queue text,
     fifo boolean DEFAULT false,

@@ -50,7 +50,7 @@ GRANT SELECT ON mq.queues TO PUBLIC;
 
 CREATE FUNCTION sync_ext.list_dead_letters(
     OUT queue_name text, OUT dead_letter_queue text,
-    OUT reachable boolean, OUT waiting bigint, OUT damage text)
+    OUT locked boolean, OUT reachable boolean, OUT waiting bigint, OUT damage text)
 RETURNS SETOF record
 LANGUAGE c ROWS 10 AS 'MODULE_PATHNAME', 'mq_list_dead_letters';
 COMMENT ON FUNCTION sync_ext.list_dead_letters IS
@@ -74,5 +74,9 @@ FROM sync_ext.list_dead_letters(),
              UNION ALL
              SELECT 'error', damage, 'Undo the change to the table, or drop the queue.'
              WHERE damage IS NOT NULL
+             UNION ALL
+             SELECT 'warning', 'another transaction has locked it, or its dead-letter queue',
+                    'Find that transaction in pg_locks, and end it.'
+             WHERE locked
             ) AS problems (severity, problem, hint);
 COMMENT ON VIEW sync_ext.queue_health IS 'internal: the queues'' rows of sync_ext.health';

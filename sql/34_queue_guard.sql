@@ -41,3 +41,14 @@ CREATE EVENT TRIGGER sync_ext_queue_guard ON ddl_command_end
     WHEN TAG IN ('CREATE TRIGGER', 'CREATE TABLE', 'ALTER TABLE', 'CREATE SCHEMA')
     EXECUTE FUNCTION sync_ext.guard_queue_tables();
 ALTER EVENT TRIGGER sync_ext_queue_guard ENABLE ALWAYS;
+
+CREATE FUNCTION sync_ext.follow_queue_ddl()
+RETURNS event_trigger
+LANGUAGE c AS 'MODULE_PATHNAME', 'queue_follow_ddl';
+COMMENT ON FUNCTION sync_ext.follow_queue_ddl IS
+    'internal: gives a queue''s other tables its owner and its row-level security';
+
+CREATE EVENT TRIGGER sync_ext_queue_follow ON ddl_command_end
+    WHEN TAG IN ('ALTER TABLE')
+    EXECUTE FUNCTION sync_ext.follow_queue_ddl();
+ALTER EVENT TRIGGER sync_ext_queue_follow ENABLE ALWAYS;

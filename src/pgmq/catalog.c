@@ -21,8 +21,9 @@
 static void
 prepare(CatalogQuery *query)
 {
-	SPIPlanPtr plan = SPI_prepare_cursor(query->sql, OidIsValid(query->types[1]) ? 2 : 1,
-										 query->types, CURSOR_OPT_GENERIC_PLAN);
+	int count = OidIsValid(query->types[0]) + OidIsValid(query->types[1]);
+	SPIPlanPtr plan =
+		SPI_prepare_cursor(query->sql, count, query->types, CURSOR_OPT_GENERIC_PLAN);
 
 	if (plan == NULL || SPI_keepplan(plan) != 0)
 		elog(ERROR, "could not prepare \"%s\"", query->sql);

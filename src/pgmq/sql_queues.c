@@ -25,7 +25,7 @@ PG_FUNCTION_INFO_V1(pgmq_create_fifo_index);
 PG_FUNCTION_INFO_V1(pgmq_format_table_name);
 PG_FUNCTION_INFO_V1(pgmq_validate_queue_name);
 PG_FUNCTION_INFO_V1(pgmq_metrics);
-PG_FUNCTION_INFO_V1(pgmq_may_monitor);
+PG_FUNCTION_INFO_V1(pgmq_metrics_all);
 
 static char *
 name_arg(FunctionCallInfo fcinfo)
@@ -71,21 +71,29 @@ pgmq_validate_queue_name(PG_FUNCTION_ARGS)
 	PG_RETURN_VOID();
 }
 
+/* A row of type pgmq.metrics_result.  Closes the queue. */
 static HeapTuple
-form_metrics(TupleDesc desc, Datum name, const QueueMetrics *metrics, int64 total)
+measure_and_close(Queue *queue, Datum name, TupleDesc desc)
 {
-	int64 length = metrics->ready + metrics->delayed + metrics->in_flight;
-	Datum values[] = {name,
-					  Int64GetDatum(length),
-					  Int32GetDatum(queue_age_in_seconds(metrics, metrics->newest)),
-					  Int32GetDatum(queue_age_in_seconds(metrics, metrics->oldest)),
-					  Int64GetDatum(total),
-					  TimestampTzGetDatum(metrics->taken_at),
-					  Int64GetDatum(metrics->ready)};
-	bool isnull[lengthof(values)] = {false, false, length == 0, length == 0};
+	QueueMetrics metrics;
+	Datum values[7];
+	bool isnull[7] = {false};
+	int64 length;
 
 	if (desc == NULL || desc->natts != lengthof(values))
 		elog(ERROR, "result type must have %zu columns", lengthof(values));
+
+	queue_measure(queue, &metrics);
+	length = metrics.ready + metrics.delayed + metrics.in_flight;
+	values[0] = name;
+	values[1] = Int64GetDatum(length);
+	values[2] = Int32GetDatum(queue_age_in_seconds(&metrics, metrics.newest));
+	values[3] = Int32GetDatum(queue_age_in_seconds(&metrics, metrics.oldest));
+	isnull[2] = isnull[3] = length == 0;
+	values[4] = Int64GetDatum(queue_last_id(queue));
+	values[5] = TimestampTzGetDatum(metrics.taken_at);
+	values[6] = Int64GetDatum(metrics.ready);
+	queue_close(queue);
 	return heap_form_tuple(desc, values, isnull);
 }
 
@@ -93,28 +101,34 @@ Datum
 pgmq_metrics(PG_FUNCTION_ARGS)
 {
 	Queue *queue = queue_open(name_arg(fcinfo), QUEUE_MONITOR | QUEUE_READ_ONLY);
-	QueueMetrics metrics;
 	TupleDesc desc;
-	int64 total;
-
-	queue_measure(queue, &metrics);
-	total = queue_last_id(queue);
-	queue_close(queue);
 
 	get_call_result_type(fcinfo, NULL, &desc);
 	PG_RETURN_DATUM(
-		HeapTupleGetDatum(form_metrics(desc, PG_GETARG_DATUM(0), &metrics, total)));
+		HeapTupleGetDatum(measure_and_close(queue, PG_GETARG_DATUM(0), desc)));
 }
 
 Datum
-pgmq_may_monitor(PG_FUNCTION_ARGS)
+pgmq_metrics_all(PG_FUNCTION_ARGS)
 {
-	Queue *queue = queue_open(name_arg(fcinfo), QUEUE_READ_ONLY | QUEUE_MISSING_OK);
-	bool allowed;
+	static CatalogQuery listed = {"SELECT queue_name FROM pgmq.meta"};
+	ReturnSetInfo *result = (ReturnSetInfo *) fcinfo->resultinfo;
+	Survey survey = {0};
+	ListCell *cell;
 
-	if (queue == NULL)
-		PG_RETURN_BOOL(false);
-	allowed = queue_allows(queue, GetUserId(), QUEUE_MONITOR) && queue_is_readable(queue);
-	queue_close(queue);
-	PG_RETURN_BOOL(allowed);
+	qresult_begin(fcinfo);
+	foreach(cell, pgmq_query(&listed, (Datum) 0, (Datum) 0))
+	{
+		const char *name = lfirst(cell);
+		Oid relid = queue_find_table(queue_fold_name(name));
+		Queue *queue = queue_table_allows(relid, InvalidOid, GetUserId(), QUEUE_MONITOR)
+						   ? queue_survey_open_countable(&survey, relid, name)
+						   : NULL;
+
+		if (queue != NULL)
+			tuplestore_puttuple(
+				result->setResult,
+				measure_and_close(queue, CStringGetTextDatum(name), result->setDesc));
+	}
+	PG_RETURN_VOID();
 }

@@ -93,6 +93,7 @@ take_over(const QueueSite *site, Oid relid)
 {
 	bool indexed = OidIsValid(
 		get_relname_relid(group_index_name(site->name), get_rel_namespace(relid)));
+	char *archive = qlayout_table_name(TABLE_ARCHIVE, site->name);
 	SavedRole saved;
 
 	role_enter(site->owner, &saved);
@@ -102,6 +103,9 @@ take_over(const QueueSite *site, Oid relid)
 	ddl_run("DROP INDEX IF EXISTS %s, %s",
 			quote_qualified_identifier(PGMQ_SCHEMA, psprintf("q_%s_vt_idx", site->name)),
 			quote_qualified_identifier(PGMQ_SCHEMA, group_index_name(site->name)));
+	ddl_run("ALTER TABLE IF EXISTS %s DROP CONSTRAINT IF EXISTS %s",
+			quote_qualified_identifier(PGMQ_SCHEMA, archive),
+			quote_identifier(psprintf("%s_pkey", archive)));
 	role_leave(&saved);
 	return indexed;
 }

@@ -9,6 +9,7 @@
 
 #include "access/table.h"
 #include "catalog/pg_authid.h"
+#include "common/string.h"
 #include "miscadmin.h"
 #include "storage/lmgr.h"
 #include "utils/acl.h"
@@ -27,13 +28,6 @@
 #include "queue/store.h"
 
 #define LOOK_ONLY (QUEUE_READ_ONLY | QUEUE_MISSING_OK)
-
-static QueueSite
-site_of(const Queue *queue)
-{
-	return (QueueSite){queue->info.is_pgmq ? PGMQ_SCHEMA : QUEUE_SCHEMA,
-					   pstrdup(queue->name), queue->rel->rd_rel->relowner};
-}
 
 static bool
 queue_exists(const char *name, QueueSettings *settings)
@@ -110,6 +104,7 @@ settle_leftovers(QueueSite *site)
 		aclcheck_error(ACLCHECK_NOT_OWNER, OBJECT_TABLE, get_rel_name(messages));
 	rel = table_open(messages, ShareRowExclusiveLock);
 	site->owner = rel->rd_rel->relowner;
+	site->secured = rel->rd_rel->relrowsecurity;
 	table_close(rel, NoLock);
 }
 
@@ -153,7 +148,8 @@ ensure_dead_letter_queue(const QueueSite *site, const QueueSettings *settings)
 {
 	char *name = queue_dead_letter_name(site->name, settings);
 	QueueSettings own_settings = queue_default_settings;
-	QueueSite target_site = {QUEUE_SCHEMA, name, site->owner};
+	bool automatic = NameStr(settings->dead_letter_queue)[0] == '\0';
+	QueueSite target_site = {QUEUE_SCHEMA, name, site->owner, site->secured && automatic};
 	Queue *source;
 	bool allowed;
 
@@ -171,7 +167,7 @@ ensure_dead_letter_queue(const QueueSite *site, const QueueSettings *settings)
 	source = queue_open(site->name, QUEUE_READ_ONLY);
 	allowed = queue_can_bury(source);
 	if (allowed)
-		target_site = site_of(queue_dead_letters(source));
+		target_site = queue_site(queue_dead_letters(source));
 	queue_close(source);
 	if (!allowed)
 		ereport(ERROR,
@@ -232,7 +228,7 @@ check_order_is_kept(Queue *queue, const QueueSettings *settings)
 	if (!settings->fifo || !settings->strict_order || !queue_dead_letters_block(queue) ||
 		!queue_can_bury(queue) || (name != NULL && strcmp(name, target->name) == 0))
 		return;
-	if (queue_damage(queue) == NULL && queue_count_dead_letters(queue) > 0)
+	if (queue_damage(queue) == NULL && queue_count_dead_letters(queue, &(Survey){0}) > 0)
 		ereport(ERROR,
 				(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				 errmsg("dead letters in \"%s\" hold back groups of queue \"%s\"",
@@ -244,7 +240,7 @@ void
 queue_configure(const char *name, const QueueSettings *settings)
 {
 	Queue *queue = queue_open(name, QUEUE_OWN);
-	QueueSite site = site_of(queue);
+	QueueSite site = queue_site(queue);
 	SavedRole saved;
 
 	check_order_is_kept(queue, settings);
@@ -256,27 +252,39 @@ queue_configure(const char *name, const QueueSettings *settings)
 	role_leave(&saved);
 }
 
+/* Closes the queue, which may be NULL.  Returns its name if it buries in the target. */
+static char *
+name_if_source(Queue *queue, const char *target)
+{
+	char *wanted;
+	char *source = NULL;
+
+	if (queue == NULL)
+		return NULL;
+	wanted = queue_dead_letter_name(queue->name, queue->settings);
+	if (wanted != NULL && strcmp(wanted, target) == 0 && queue_can_bury(queue))
+		source = pstrdup(queue->name);
+	queue_close(queue);
+	return source;
+}
+
 /* The name of a queue whose dead letters go to this one, or NULL. */
 static char *
 find_source(const char *name)
 {
+	int flags = LOOK_ONLY | QUEUE_NO_WAIT;
 	char *source = NULL;
 	ListCell *cell;
 
-	foreach(cell, queue_list())
-	{
-		Queue *queue = queue_open_relid(lfirst_oid(cell), LOOK_ONLY | QUEUE_NO_WAIT);
-		char *target;
+	if (pg_str_endswith(name, DEAD_LETTER_SUFFIX))
+		source = name_if_source(
+			queue_open(pnstrdup(name, strlen(name) - strlen(DEAD_LETTER_SUFFIX)), flags),
+			name);
 
-		CHECK_FOR_INTERRUPTS();
-		if (queue == NULL)
-			continue;
-		target = queue_dead_letter_name(queue->name, queue->settings);
-		if (target != NULL && strcmp(target, name) == 0 && queue_can_bury(queue))
-			source = pstrdup(queue->name);
-		queue_close(queue);
-		if (source != NULL)
-			break;
+	foreach(cell, queue_list_naming(name))
+	{
+		if (source == NULL)
+			source = name_if_source(queue_open_relid(lfirst_oid(cell), flags), name);
 	}
 	return source;
 }
@@ -309,7 +317,7 @@ drop_automatic_dead_letter_queue(const QueueSite *source)
 
 	if (queue == NULL)
 		return;
-	site = site_of(queue);
+	site = queue_site(queue);
 	relid = queue->relid;
 	queue_close(queue);
 
@@ -328,7 +336,7 @@ queue_drop(const char *name)
 
 	if (queue == NULL)
 		return false;
-	site = site_of(queue);
+	site = queue_site(queue);
 	has_automatic = queue->settings->max_receives > 0 &&
 					NameStr(queue->settings->dead_letter_queue)[0] == '\0';
 	queue_close(queue);

@@ -51,6 +51,14 @@ queue_ddl_hand_over(Oid relid, Oid owner)
 			quote_identifier(GetUserNameFromId(owner, false)));
 }
 
+QueueSite
+queue_site(const Queue *queue)
+{
+	return (QueueSite){queue->info.is_pgmq ? PGMQ_SCHEMA : QUEUE_SCHEMA,
+					   pstrdup(queue->name), queue->rel->rd_rel->relowner,
+					   queue->rel->rd_rel->relrowsecurity};
+}
+
 static Oid
 find_relation(const QueueSite *site, const char *name)
 {
@@ -92,6 +100,8 @@ create_table(const QueueSite *site, TableId table)
 
 	ddl_run("CREATE TABLE %s (%s) USING heap", name, columns.data);
 	queue_ddl_hand_over(queue_ddl_find_table(site, table), site->owner);
+	if (site->secured)
+		ddl_run("ALTER TABLE %s ENABLE ROW LEVEL SECURITY", name);
 
 	/* A publication of all tables wants some way to identify a row. */
 	if (!def->indexes[0].primary)
@@ -163,14 +173,20 @@ where_clause(const TableLayout *def, const RowTest *test)
  * constraints on the way, and so calls the owner's functions as the current user.
  */
 static void
-set_not_null(Oid relid, const char *column)
+set_not_null(Oid relid, AttrNumber number)
 {
 	Relation rel = table_open(relid, AccessExclusiveLock);
+	bool done = TupleDescAttr(RelationGetDescr(rel), number - 1)->attnotnull;
+	Oid owner = rel->rd_rel->relowner;
 	SavedRole saved;
 
-	role_enter(rel->rd_rel->relowner, &saved);
 	table_close(rel, NoLock);
-	ddl_run("ALTER TABLE %s ALTER %s SET NOT NULL", ddl_relation_name(relid), column);
+	if (done)
+		return;
+
+	role_enter(owner, &saved);
+	ddl_run("ALTER TABLE %s ALTER %s SET NOT NULL", ddl_relation_name(relid),
+			get_attname(relid, number, false));
 	role_leave(&saved);
 }
 
@@ -191,7 +207,8 @@ queue_ddl_ensure_index(const QueueSite *site, TableId table, int index)
 
 	if (wanted->primary)
 	{
-		set_not_null(queue_ddl_find_table(site, table), columns);
+		for (int i = 0; i < wanted->ncolumns; i++)
+			set_not_null(queue_ddl_find_table(site, table), wanted->columns[i] + 1);
 		ddl_run("ALTER TABLE %s ADD CONSTRAINT %s PRIMARY KEY (%s) %s",
 				quoted_table(site, table), name, columns,
 				wanted->half_full ? "WITH (fillfactor = 45)" : "");
@@ -237,18 +254,23 @@ apply_indexes(const QueueSite *site, TableId table, const QueueSettings *setting
 	}
 }
 
-/* It fires for replicated rows too: no row may get past the lanes. */
+/* They fire for replicated rows too: no row may get past the lanes. */
 static void
-apply_trigger(const QueueSite *site, TableId table, const QueueSettings *settings)
+apply_triggers(const QueueSite *site, TableId table, const QueueSettings *settings)
 {
 	const char *trigger = qlayout_tables[table].trigger;
 	char *name = quoted_table(site, table);
+	bool messages = table == TABLE_MESSAGES;
 
 	ddl_run("CREATE OR REPLACE TRIGGER %s AFTER INSERT OR UPDATE OR DELETE ON %s "
 			"FOR EACH ROW EXECUTE FUNCTION sync_ext.%s(%s)",
-			trigger, name, trigger,
-			table == TABLE_MESSAGES ? queue_settings_to_trigger(settings) : "");
-	ddl_run("ALTER TABLE %s ENABLE ALWAYS TRIGGER %s", name, trigger);
+			trigger, name, trigger, messages ? queue_settings_to_trigger(settings) : "");
+	if (messages)
+		ddl_run("CREATE OR REPLACE TRIGGER queue_truncated AFTER TRUNCATE ON %s "
+				"EXECUTE FUNCTION sync_ext.queue_truncated()",
+				name);
+	ddl_run("ALTER TABLE %s ENABLE ALWAYS TRIGGER %s%s", name, trigger,
+			messages ? ", ENABLE ALWAYS TRIGGER queue_truncated" : "");
 }
 
 void
@@ -268,6 +290,6 @@ queue_ddl_apply(const QueueSite *site, const QueueSettings *settings)
 			set_persistence(queue_ddl_find_table(site, table), settings->unlogged);
 		apply_indexes(site, table, settings);
 		if (qlayout_tables[table].trigger != NULL)
-			apply_trigger(site, table, settings);
+			apply_triggers(site, table, settings);
 	}
 }

@@ -12,15 +12,17 @@
 #ifndef SYNC_EXT_QUEUE_DDL_H
 #define SYNC_EXT_QUEUE_DDL_H
 
-#include "queue/layout.h"
-#include "queue/settings.h"
+#include "queue/queue.h"
 
 typedef struct QueueSite
 {
 	const char *schema;
 	const char *name;
 	Oid owner;
+	bool secured; /* new tables get row-level security */
 } QueueSite;
+
+extern QueueSite queue_site(const Queue *queue);
 
 /* Bring the tables, indexes and triggers in line with the settings. */
 extern void queue_ddl_apply(const QueueSite *site, const QueueSettings *settings);

@@ -3,21 +3,16 @@
  * dead_letter.c
  *	  Messages that will not be delivered again, and the way back for them.
  *
- * Any queue can be a dead-letter queue.  A dead letter's origin is shown to
- * readers in its headers, but what we go by is two columns, which mq.send()
- * cannot set.
+ * Any queue can be a dead-letter queue, and can have one of its own.
  *
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
 
-#include "catalog/pg_type.h"
 #include "miscadmin.h"
 #include "utils/acl.h"
-#include "utils/array.h"
 #include "utils/builtins.h"
 #include "utils/memutils.h"
-#include "utils/numeric.h"
 #include "utils/rls.h"
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
@@ -26,10 +21,8 @@
 #include "queue/dead_letter.h"
 #include "queue/fifo.h"
 #include "queue/job.h"
+#include "queue/origin.h"
 #include "queue/store.h"
-
-static const char *const origin_headers[] = {"x-source-queue", "x-source-id",
-											 "x-receives", "x-error"};
 
 Doom
 queue_doom_of(const Queue *queue, const Row *row, TimestampTz now)
@@ -112,63 +105,6 @@ queue_can_bury(Queue *queue)
 			target->rel->rd_rel->relowner == owner);
 }
 
-static JsonbValue
-json_string(const char *string, int length)
-{
-	return (JsonbValue){.type = jbvString,
-						.val.string = {.len = length, .val = unconstify(char *, string)}};
-}
-
-static JsonbValue
-json_number(int64 number)
-{
-	return (JsonbValue){.type = jbvNumeric, .val.numeric = int64_to_numeric(number)};
-}
-
-static Datum
-headers_with_origin(const Queue *queue, const Row *row, const text *error)
-{
-	JsonbValue values[lengthof(origin_headers)] = {
-		json_string(queue->name, strlen(queue->name)),
-		json_number(row_int64(row, MSG_ID)),
-		json_number(row_int32(row, MSG_READ_CT)),
-		json_string(VARDATA_ANY(error), VARSIZE_ANY_EXHDR(error)),
-	};
-	JsonbParseState *state = NULL;
-	Datum origin;
-
-	pushJsonbValue(&state, WJB_BEGIN_OBJECT, NULL);
-	for (int i = 0; i < lengthof(origin_headers); i++)
-	{
-		JsonbValue key = json_string(origin_headers[i], strlen(origin_headers[i]));
-
-		pushJsonbValue(&state, WJB_KEY, &key);
-		pushJsonbValue(&state, WJB_VALUE, &values[i]);
-	}
-	origin =
-		JsonbPGetDatum(JsonbValueToJsonb(pushJsonbValue(&state, WJB_END_OBJECT, NULL)));
-
-	if (row->isnull[MSG_HEADERS])
-		return origin;
-	return DirectFunctionCall2(jsonb_concat, row->values[MSG_HEADERS], origin);
-}
-
-static Jsonb *
-headers_without_origin(const Row *row)
-{
-	Jsonb *headers =
-		row->isnull[MSG_HEADERS] ? NULL : DatumGetJsonbP(row->values[MSG_HEADERS]);
-
-	if (headers == NULL || !JB_ROOT_IS_OBJECT(headers))
-		return headers;
-
-	for (int i = 0; i < lengthof(origin_headers); i++)
-		headers =
-			DatumGetJsonbP(DirectFunctionCall2(jsonb_delete, JsonbPGetDatum(headers),
-											   CStringGetTextDatum(origin_headers[i])));
-	return JB_ROOT_COUNT(headers) > 0 ? headers : NULL;
-}
-
 static void
 add_dead_letter(Queue *queue, const Row *row, Doom doom)
 {
@@ -197,7 +133,7 @@ add_dead_letter(Queue *queue, const Row *row, Doom doom)
 		row_set(&letter, MSG_SOURCE_QUEUE, CStringGetTextDatum(queue->name));
 		row_set_from(&letter, MSG_SOURCE_ID, row, MSG_ID);
 	}
-	row_set(&letter, MSG_HEADERS, headers_with_origin(queue, row, error));
+	row_set_pointer(&letter, MSG_HEADERS, queue_headers_with_origin(queue, row, error));
 
 	if (target != NULL)
 		queue_move_in(target, &letter);
@@ -353,7 +289,7 @@ redrive_one(Queue *queue, int64 id)
 	id = id_for_return(source, &letter);
 	row_set(&row, MSG_ID, Int64GetDatum(id));
 	row_set_from(&row, MSG_MESSAGE, &letter, MSG_MESSAGE);
-	row_set_pointer(&row, MSG_HEADERS, headers_without_origin(&letter));
+	queue_restore_origin(&letter, &row);
 	row_set_from(&row, MSG_GROUP, &letter, MSG_GROUP);
 	row_set(&row, MSG_CHANGES, Int64GetDatum(queue_job_forget(source, id) + 1));
 	queue_move_in(source, &row);

@@ -68,7 +68,7 @@ static const IndexLayout message_indexes[] = {
 };
 
 static const ColumnLayout archive_columns[] = {
-	[ARCHIVE_ID] = {"msg_id", INT8OID, ""},
+	[ARCHIVE_ID] = {"msg_id", INT8OID, "NOT NULL"},
 	[ARCHIVE_READ_CT] = {"read_ct", INT4OID, "NOT NULL DEFAULT 0"},
 	[ARCHIVE_ENQUEUED_AT] = {"enqueued_at", TIMESTAMPTZOID, NOW},
 	[ARCHIVE_LAST_READ_AT] = {"last_read_at", TIMESTAMPTZOID, ""},
@@ -79,13 +79,14 @@ static const ColumnLayout archive_columns[] = {
 	[ARCHIVE_GROUP] = {"group_id", TEXTOID, BYTEWISE},
 };
 
+/* An id can come twice: plain SQL can put a message back, or restart the sequence. */
 static const IndexLayout archive_indexes[] = {
-	[ARCHIVE_BY_ID] = {"pk_", 1, {ARCHIVE_ID}, .primary = true},
+	[ARCHIVE_BY_ID] = {"pk_", 2, {ARCHIVE_ID, ARCHIVE_ARCHIVED_AT}, .primary = true},
 	[ARCHIVE_BY_AGE] = {"age_", 1, {ARCHIVE_ARCHIVED_AT}},
 };
 
 static const ColumnLayout job_columns[] = {
-	[JOB_ID] = {"msg_id", INT8OID, ""},
+	[JOB_ID] = {"msg_id", INT8OID, "NOT NULL"},
 	[JOB_STATE] = {"state", TEXTOID, "NOT NULL"},
 	[JOB_CHANGES] = {"changes", INT8OID, "NOT NULL"},
 	[JOB_READ_CT] = {"read_ct", INT4OID, "NOT NULL"},
@@ -105,7 +106,7 @@ static const IndexLayout job_indexes[] = {
 };
 
 static const ColumnLayout dedup_columns[] = {
-	[DEDUP_KEY] = {"dedup_id", TEXTOID, BYTEWISE},
+	[DEDUP_KEY] = {"dedup_id", TEXTOID, BYTEWISE " NOT NULL"},
 	[DEDUP_MSG_ID] = {"msg_id", INT8OID, "NOT NULL", true},
 	[DEDUP_SENT_AT] = {"sent_at", TIMESTAMPTZOID, "NOT NULL", true},
 };

@@ -11,27 +11,64 @@
 #include "postgres.h"
 
 #include "access/xlog.h"
+#include "miscadmin.h"
+#include "storage/lmgr.h"
 #include "utils/builtins.h"
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
-#include "common/attempt.h"
 #include "queue/dead_letter.h"
 #include "queue/metrics.h"
 #include "queue/store.h"
 
+#define RETRY_MS 10
+
+typedef struct SourceKey
+{
+	Oid target;
+	NameData source; /* empty in the entry that says that the target has been counted */
+} SourceKey;
+
+typedef struct SourceCount
+{
+	SourceKey key;
+	int64 count;
+} SourceCount;
+
+/* Counting needs no index, and opening them is most of the cost of a small queue. */
+static void
+begin_count(Queue *queue, Table *table, RowScan *scan)
+{
+	*table = (Table){queue->rel, &qlayout_tables[TABLE_MESSAGES]};
+	qtable_check_readable(table->rel);
+	qshape_check_fit(table->rel, table->def);
+	qscan_begin(scan, table, SCAN_HEAP, qscan_push_snapshot());
+}
+
+static void
+end_count(RowScan *scan)
+{
+	qscan_end(scan);
+	PopActiveSnapshot();
+}
+
 void
 queue_measure(Queue *queue, QueueMetrics *metrics)
 {
-	Table *table = queue_table(queue, TABLE_MESSAGES);
+	bool filtered = queue_counts_are_filtered(queue);
+	Table table;
 	RowScan scan;
 
-	qscan_begin(&scan, table, SCAN_HEAP, qscan_push_snapshot());
+	begin_count(queue, &table, &scan);
+	table.caller_policies = filtered;
 	*metrics =
 		(QueueMetrics){GetCurrentTimestamp(), .oldest = DT_NOEND, .newest = DT_NOBEGIN};
 	while (qscan_next(&scan))
 	{
 		TimestampTz enqueued_at = row_int64(&scan.row, MSG_ENQUEUED_AT);
+
+		if (!qtable_shows(&table, &scan.row))
+			continue;
 
 		if (row_int64(&scan.row, MSG_VT) <= metrics->taken_at)
 			metrics->ready++;
@@ -42,8 +79,7 @@ queue_measure(Queue *queue, QueueMetrics *metrics)
 		metrics->oldest = Min(metrics->oldest, enqueued_at);
 		metrics->newest = Max(metrics->newest, enqueued_at);
 	}
-	qscan_end(&scan);
-	PopActiveSnapshot();
+	end_count(&scan);
 }
 
 int32
@@ -61,43 +97,140 @@ queue_is_readable(const Queue *queue)
 	return !queue->settings->unlogged || !RecoveryInProgress();
 }
 
-static bool
-open_what_is_counted(void *relid)
+const char *
+queue_damage(Queue *queue)
 {
-	Queue *queue = queue_open_relid(*(Oid *) relid, QUEUE_READ_ONLY);
+	const TableLayout *def = &qlayout_tables[TABLE_MESSAGES];
+	const char *damage = qshape_misfit(queue->rel, def, NULL);
 
-	queue_table(queue, TABLE_MESSAGES);
-	queue_sequence(queue);
-	if (queue_dead_letters(queue) != NULL)
-		queue_table(queue->dead_letters, TABLE_MESSAGES);
-	queue_close(queue);
-	return true;
+	if (damage == NULL && !OidIsValid(queue->info.sequence))
+		damage = psprintf(NO_IDENTITY_MESSAGE, queue->name);
+	if (damage == NULL && queue_dead_letters(queue) != NULL)
+		damage = qshape_misfit(queue->dead_letters->rel, def, NULL);
+	return damage;
 }
 
-const char *
-queue_damage(const Queue *queue)
+static int64 *
+find_count(HTAB *counts, Oid target, const text *source, bool *found)
 {
-	Oid relid = queue->relid;
-	ErrorData *error = attempt_call(open_what_is_counted, &relid);
+	SourceKey key = {target};
+	SourceCount *entry;
 
-	return error == NULL ? NULL : error->message;
+	if (source != NULL)
+		text_to_cstring_buffer(source, NameStr(key.source), NAMEDATALEN);
+	entry = hash_search(counts, &key, HASH_ENTER, found);
+	if (!*found)
+		entry->count = 0;
+	return &entry->count;
 }
 
 int64
-queue_count_dead_letters(Queue *queue)
+queue_count_dead_letters(Queue *queue, Survey *survey)
 {
-	text *name = cstring_to_text(queue->name);
-	int64 count = 0;
+	Queue *target = queue_dead_letters(queue);
+	Table table;
 	RowScan scan;
+	bool found;
 
-	if (queue_dead_letters(queue) == NULL)
+	if (target == NULL)
 		return 0;
+	if (survey->dead_letters == NULL)
+	{
+		HASHCTL control = {.keysize = sizeof(SourceKey),
+						   .entrysize = sizeof(SourceCount),
+						   .hcxt = CurrentMemoryContext};
 
-	qscan_begin(&scan, queue_table(queue->dead_letters, TABLE_MESSAGES), SCAN_HEAP,
-				qscan_push_snapshot());
-	while (qscan_next(&scan))
-		count += same_text(row_text(&scan.row, MSG_SOURCE_QUEUE), name);
-	qscan_end(&scan);
-	PopActiveSnapshot();
-	return count;
+		survey->dead_letters = hash_create("sync_ext dead letters", 16, &control,
+										   HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
+	}
+
+	/* Any number of queues may share the target, and one scan serves them all. */
+	find_count(survey->dead_letters, target->relid, NULL, &found);
+	if (!found)
+	{
+		begin_count(target, &table, &scan);
+		while (qscan_next(&scan))
+			++*find_count(survey->dead_letters, target->relid,
+						  row_text(&scan.row, MSG_SOURCE_QUEUE), &found);
+		end_count(&scan);
+	}
+	return *find_count(survey->dead_letters, target->relid, cstring_to_text(queue->name),
+					   &found);
+}
+
+/* Vacuum and DDL take the lock for a moment, and that should leave no gap in a graph. */
+static bool
+lock_in_time(Survey *survey, Oid relid)
+{
+	while (OidIsValid(relid) && !ConditionalLockRelationOid(relid, AccessShareLock))
+	{
+		if (survey->waited_ms >= SURVEY_PATIENCE_MS)
+			return false;
+		survey->waited_ms += RETRY_MS;
+		pg_usleep(RETRY_MS * 1000L);
+		CHECK_FOR_INTERRUPTS();
+	}
+	return true;
+}
+
+static void
+unlock_if_valid(Oid relid)
+{
+	if (OidIsValid(relid))
+		UnlockRelationOid(relid, AccessShareLock);
+}
+
+/* Open the dead-letter queue too, unless another transaction keeps it locked. */
+static bool
+open_dead_letters_in_time(Survey *survey, Queue *queue)
+{
+	char *name = queue_dead_letter_name(queue->name, queue->settings);
+	Oid relid = name == NULL ? InvalidOid : queue_find_table(name);
+
+	if (!lock_in_time(survey, relid))
+		return false;
+	queue_dead_letters(queue);
+	unlock_if_valid(relid);
+	return true;
+}
+
+Queue *
+queue_survey_open(Survey *survey, Oid relid, bool *locked)
+{
+	Queue *queue;
+
+	CHECK_FOR_INTERRUPTS();
+	if ((*locked = !lock_in_time(survey, relid)))
+		return NULL;
+	queue = queue_open_relid(relid, QUEUE_READ_ONLY | QUEUE_MISSING_OK);
+	unlock_if_valid(relid);
+
+	if (queue != NULL && (*locked = !open_dead_letters_in_time(survey, queue)))
+	{
+		queue_close(queue);
+		return NULL;
+	}
+	return queue;
+}
+
+Queue *
+queue_survey_open_countable(Survey *survey, Oid relid, const char *name)
+{
+	bool locked;
+	Queue *queue = queue_survey_open(survey, relid, &locked);
+	const char *obstacle = locked ? "another transaction has locked it" : NULL;
+
+	/* A standby does not have an unlogged queue's rows, but has the others'. */
+	if (queue != NULL && queue_is_readable(queue) &&
+		(queue->dead_letters == NULL || queue_is_readable(queue->dead_letters)) &&
+		(obstacle = queue_damage(queue)) == NULL)
+		return queue;
+
+	if (queue != NULL)
+		queue_close(queue);
+	if (obstacle != NULL)
+		ereport(WARNING, (errcode(locked ? ERRCODE_LOCK_NOT_AVAILABLE
+										 : ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+						  errmsg("skipping queue \"%s\": %s", name, obstacle)));
+	return NULL;
 }

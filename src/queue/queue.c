@@ -24,16 +24,15 @@
 #include "storage/lmgr.h"
 #include "storage/sinval.h"
 #include "tcop/utility.h"
-#include "utils/syscache.h"
-#include "utils/catcache.h"
 #include "utils/acl.h"
 #include "utils/builtins.h"
-#include "utils/fmgroids.h"
+#include "utils/catcache.h"
 #include "utils/formatting.h"
 #include "utils/inval.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/rls.h"
+#include "utils/syscache.h"
 
 #include "common/chore.h"
 #include "common/compat.h"
@@ -73,6 +72,15 @@ find_table(const char *schema, const char *table_name)
 	return get_relname_relid(table_name, get_namespace_oid(schema, true));
 }
 
+Oid
+queue_find_table(const char *name)
+{
+	char *table_name = qlayout_table_name(TABLE_MESSAGES, name);
+	Oid relid = find_table(QUEUE_SCHEMA, table_name);
+
+	return OidIsValid(relid) ? relid : find_table(PGMQ_SCHEMA, table_name);
+}
+
 char *
 queue_consumer_table_name(const char *name)
 {
@@ -85,64 +93,91 @@ queue_find_consumer_table(const char *name)
 	return find_table(QUEUE_SCHEMA, queue_consumer_table_name(name));
 }
 
-static void
-build_info(Relation rel, const void *arg, void *value)
+bool
+queue_describe(const FormData_pg_class *table, const Trigger *trigger, QueueInfo *info)
 {
-	const TableLayout *def = &qlayout_tables[TABLE_MESSAGES];
-	const Trigger *trigger = qshape_find_trigger(rel, def);
-	const char *table_name = RelationGetRelationName(rel);
-	const char *schema = get_namespace_name(RelationGetNamespace(rel));
-	QueueInfo *info = value;
-	List *sequences;
+	const char *prefix = qlayout_tables[TABLE_MESSAGES].prefix;
+
+	info->is_pgmq = table->relnamespace == get_namespace_oid(PGMQ_SCHEMA, true);
+	info->is_queue =
+		trigger != NULL &&
+		(info->is_pgmq || table->relnamespace == get_namespace_oid(QUEUE_SCHEMA, true)) &&
+		strncmp(NameStr(table->relname), prefix, strlen(prefix)) == 0;
+	if (!info->is_queue)
+		return false;
+
+	namestrcpy(&info->name, NameStr(table->relname) + strlen(prefix));
+	queue_settings_from_trigger(&info->settings, trigger);
+	info->settings.unlogged = table->relpersistence != RELPERSISTENCE_PERMANENT;
+	return true;
+}
+
+/* The identity column's is the only one that depends on the table internally. */
+static Oid
+find_sequence(Oid relid)
+{
 	ListCell *cell;
 
-	info->is_pgmq = strcmp(schema, PGMQ_SCHEMA) == 0;
-	info->is_queue = trigger != NULL &&
-					 (info->is_pgmq || strcmp(schema, QUEUE_SCHEMA) == 0) &&
-					 strncmp(table_name, def->prefix, strlen(def->prefix)) == 0;
-	if (!info->is_queue)
-		return;
-
-	namestrcpy(&info->name, table_name + strlen(def->prefix));
-	info->has_consumer = OidIsValid(queue_find_consumer_table(NameStr(info->name)));
-	queue_settings_from_trigger(&info->settings, trigger);
-	info->settings.unlogged = !RelationIsPermanent(rel);
-
-	/* The identity column's is the only one that depends on the table internally. */
-	sequences = getOwnedSequences(RelationGetRelid(rel));
-	foreach(cell, sequences)
+	foreach(cell, getOwnedSequences(relid))
 	{
 		Oid table;
 		int32 column;
 
 		if (sequenceIsOwned(lfirst_oid(cell), DEPENDENCY_INTERNAL, &table, &column) &&
 			column == MSG_ID + 1)
-			info->sequence = lfirst_oid(cell);
+			return lfirst_oid(cell);
 	}
+	return InvalidOid;
 }
 
+static void
+build_info(Relation rel, const void *arg, void *value)
+{
+	const Trigger *trigger = qshape_find_trigger(rel, &qlayout_tables[TABLE_MESSAGES]);
+	QueueInfo *info = value;
+
+	if (!queue_describe(rel->rd_rel, trigger, info))
+		return;
+	info->has_consumer = OidIsValid(queue_find_consumer_table(NameStr(info->name)));
+	info->sequence = find_sequence(RelationGetRelid(rel));
+}
+
+/* A relation that is not locked may have gone. */
 static bool
 has_privileges(Oid relid, Oid roleid, AclMode privileges)
 {
-	return OidIsValid(relid) &&
-		   pg_class_aclmask(relid, roleid, privileges, ACLMASK_ALL) == privileges;
+	bool missing = false;
+
+	return OidIsValid(relid) && pg_class_aclmask_ext(relid, roleid, privileges,
+													 ACLMASK_ALL, &missing) == privileges;
+}
+
+bool
+queue_table_allows(Oid relid, Oid owner, Oid roleid, int rights)
+{
+	return ((rights & QUEUE_SEND) && has_privileges(relid, roleid, ACL_INSERT)) ||
+		   ((rights & QUEUE_CONSUME) &&
+			has_privileges(relid, roleid, ACL_SELECT | ACL_UPDATE | ACL_DELETE)) ||
+		   ((rights & QUEUE_OWN) && has_privs_of_role(roleid, owner)) ||
+		   ((rights & QUEUE_MONITOR) &&
+			(has_privileges(relid, roleid, ACL_SELECT) ||
+			 has_privs_of_role(roleid, ROLE_PG_MONITOR) ||
+			 has_privileges(find_sequence(relid), roleid, ACL_SELECT)));
 }
 
 bool
 queue_allows(const Queue *queue, Oid roleid, int rights)
 {
-	if ((rights & QUEUE_SEND) && has_privileges(queue->relid, roleid, ACL_INSERT))
-		return true;
-	if ((rights & QUEUE_CONSUME) &&
-		has_privileges(queue->relid, roleid, ACL_SELECT | ACL_UPDATE | ACL_DELETE))
-		return true;
-	if ((rights & QUEUE_MONITOR) &&
-		(has_privileges(queue->relid, roleid, ACL_SELECT) ||
-		 has_privileges(queue->info.sequence, roleid, ACL_SELECT) ||
-		 has_privs_of_role(roleid, ROLE_PG_MONITOR)))
-		return true;
-	return (rights & QUEUE_OWN) &&
-		   has_privs_of_role(roleid, queue->rel->rd_rel->relowner);
+	return queue_table_allows(queue->relid, queue->rel->rd_rel->relowner, roleid, rights);
+}
+
+bool
+queue_counts_are_filtered(const Queue *queue)
+{
+	return queue->rel->rd_rel->relrowsecurity &&
+		   !has_privs_of_role(GetUserId(), ROLE_PG_MONITOR) &&
+		   !has_privileges(queue->info.sequence, GetUserId(), ACL_SELECT) &&
+		   check_enable_rls(queue->relid, InvalidOid, false) == RLS_ENABLED;
 }
 
 static void
@@ -333,38 +368,6 @@ queue_is_replicated(Oid relid)
 
 	ReleaseSysCacheList(subscriptions);
 	return replicated;
-}
-
-List *
-queue_list(void)
-{
-	return queue_list_by_trigger(qlayout_tables[TABLE_MESSAGES].trigger, false);
-}
-
-List *
-queue_list_by_trigger(const char *function, bool referenced)
-{
-	Relation catalog = table_open(TriggerRelationId, AccessShareLock);
-	List *relids = NIL;
-	ScanKeyData key;
-	SysScanDesc scan;
-	HeapTuple tuple;
-
-	ScanKeyInit(&key, Anum_pg_trigger_tgfoid, BTEqualStrategyNumber, F_OIDEQ,
-				ObjectIdGetDatum(qshape_function(function)));
-	scan = systable_beginscan(catalog, InvalidOid, false, NULL, 1, &key);
-	while (HeapTupleIsValid(tuple = systable_getnext(scan)))
-	{
-		Form_pg_trigger form = (Form_pg_trigger) GETSTRUCT(tuple);
-
-		relids = lappend_oid(relids, referenced ? form->tgconstrrelid : form->tgrelid);
-	}
-	systable_endscan(scan);
-	table_close(catalog, AccessShareLock);
-
-	list_sort(relids, list_oid_cmp);
-	list_deduplicate_oid(relids);
-	return relids;
 }
 
 static LOCKTAG

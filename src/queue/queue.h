@@ -78,6 +78,10 @@ extern Queue *queue_open_relid(Oid relid, int flags);
 extern void queue_close(Queue *queue);
 
 extern bool queue_allows(const Queue *queue, Oid roleid, int rights);
+extern bool queue_table_allows(Oid relid, Oid owner, Oid roleid, int rights);
+
+/* Is the current user under the queue's policies, and not one of its monitors? */
+extern bool queue_counts_are_filtered(const Queue *queue);
 
 /* Do its rows come by logical replication?  Then only the publisher acts on them. */
 extern bool queue_is_replicated(Oid relid);
@@ -88,11 +92,12 @@ extern Table *queue_table(Queue *queue, TableId id);
 extern void queue_announce_change(Queue *queue);
 extern char *queue_channel(const Queue *queue);
 
-/* The OIDs of the tables of this database's queues. */
-extern List *queue_list(void);
+/* Fill in the name and the settings of the queue that a table is, if it is one. */
+extern bool queue_describe(const FormData_pg_class *table, const Trigger *trigger,
+						   QueueInfo *info);
 
-/* The tables that have a trigger with our function of that name, or that it is FROM. */
-extern List *queue_list_by_trigger(const char *function, bool referenced);
+/* The table that a queue of that folded name would be, unlocked; or InvalidOid. */
+extern Oid queue_find_table(const char *name);
 
 /* The table that defines a queue's consumer; InvalidOid if there is none. */
 extern char *queue_consumer_table_name(const char *name);
@@ -118,5 +123,26 @@ extern void queue_unlock(const Queue *queue, QueueLock lock, const text *key);
 
 /* Keep others from creating or dropping a queue of that name, until we commit. */
 extern void queue_lock_name(const char *name);
+
+/* listing.c, which takes no lock on any queue */
+
+typedef struct QueueListing
+{
+	Oid relid;
+	Oid owner;
+	QueueInfo info; /* as from queue_describe() */
+} QueueListing;
+
+/* A QueueListing for each queue on which the current user has one of the rights. */
+extern List *queue_list_allowed(int rights);
+
+/* The OIDs of the queues whose settings name that dead-letter queue. */
+extern List *queue_list_naming(const char *dead_letter_queue);
+
+/* The OIDs of the tables of this database's queues. */
+extern List *queue_list(void);
+
+/* The tables that have a trigger with our function of that name, or that it is FROM. */
+extern List *queue_list_by_trigger(const char *function, bool referenced);
 
 #endif /* SYNC_EXT_QUEUE_QUEUE_H */

@@ -198,21 +198,31 @@ setting_from_string(QueueSettings *settings, const Setting *setting, const char 
 	}
 }
 
+const char *
+queue_setting_in_trigger(const Trigger *trigger, const char *name)
+{
+	size_t length = strlen(name);
+
+	for (int i = 0; i < trigger->tgnargs; i++)
+	{
+		const char *pair = trigger->tgargs[i];
+
+		if (strncmp(pair, name, length) == 0 && pair[length] == '=')
+			return pair + length + 1;
+	}
+	return NULL;
+}
+
 void
 queue_settings_from_trigger(QueueSettings *settings, const Trigger *trigger)
 {
 	*settings = queue_default_settings;
-	for (int arg = 0; arg < trigger->tgnargs; arg++)
+	for (int i = 0; i < NUM_QUEUE_SETTINGS; i++)
 	{
-		const char *pair = trigger->tgargs[arg];
+		const char *string = queue_setting_in_trigger(trigger, all_settings[i].name);
 
-		for (int i = 0; i < NUM_QUEUE_SETTINGS; i++)
-		{
-			size_t length = strlen(all_settings[i].name);
-
-			if (strncmp(pair, all_settings[i].name, length) == 0 && pair[length] == '=')
-				setting_from_string(settings, &all_settings[i], pair + length + 1);
-		}
+		if (string != NULL)
+			setting_from_string(settings, &all_settings[i], string);
 	}
 }
 

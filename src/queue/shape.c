@@ -57,6 +57,47 @@ qshape_find_trigger(Relation rel, const TableLayout *def)
 	return NULL;
 }
 
+const char *
+qshape_misfit(Relation rel, const TableLayout *def, const char **detail)
+{
+	TupleDesc desc = RelationGetDescr(rel);
+
+	if (rel->rd_rel->relkind != RELKIND_RELATION ||
+		rel->rd_tableam != GetHeapamTableAmRoutine())
+		return psprintf("\"%s\" must be an ordinary heap table to serve its queue",
+						RelationGetRelationName(rel));
+
+	for (int i = 0; i < def->ncolumns; i++)
+	{
+		const ColumnLayout *column = &def->columns[i];
+		Form_pg_attribute attribute = i < desc->natts ? TupleDescAttr(desc, i) : NULL;
+
+		if (attribute != NULL && attribute->atttypid == column->type &&
+			!attribute->attgenerated &&
+			strcmp(NameStr(attribute->attname), column->name) == 0)
+			continue;
+
+		if (detail != NULL)
+			*detail = psprintf("Column %d must be \"%s\", of type %s.", i + 1,
+							   column->name, format_type_be(column->type));
+		return psprintf("table \"%s\" no longer has the columns that its queue needs",
+						RelationGetRelationName(rel));
+	}
+	return NULL;
+}
+
+void
+qshape_check_fit(Relation rel, const TableLayout *def)
+{
+	const char *detail = NULL;
+	const char *misfit = qshape_misfit(rel, def, &detail);
+
+	if (misfit != NULL)
+		ereport(ERROR,
+				(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE), errmsg("%s", misfit),
+				 detail != NULL ? errdetail("%s", detail) : 0));
+}
+
 static void
 check_columns(Relation rel, const TableLayout *def, Shape *shape)
 {
@@ -64,22 +105,9 @@ check_columns(Relation rel, const TableLayout *def, Shape *shape)
 
 	for (int i = 0; i < def->ncolumns; i++)
 	{
-		const ColumnLayout *column = &def->columns[i];
-		Form_pg_attribute attribute = i < desc->natts ? TupleDescAttr(desc, i) : NULL;
-
-		if (attribute == NULL || attribute->atttypid != column->type ||
-			attribute->attgenerated ||
-			strcmp(NameStr(attribute->attname), column->name) != 0)
-			ereport(ERROR,
-					(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-					 errmsg("table \"%s\" no longer has the columns that its queue needs",
-							RelationGetRelationName(rel)),
-					 errdetail("Column %d must be \"%s\", of type %s.", i + 1,
-							   column->name, format_type_be(column->type))));
-		if (attribute->attnotnull)
+		if (TupleDescAttr(desc, i)->attnotnull)
 			shape->not_null |= 1 << i;
 	}
-
 	if (desc->natts > def->ncolumns || (desc->constr && desc->constr->num_check > 0))
 		shape->needs_executor = true;
 }
@@ -93,8 +121,14 @@ check_triggers(Relation rel, const TableLayout *def, Shape *shape)
 	SysScanDesc scan;
 	HeapTuple tuple;
 
-	if (rel->trigdesc != NULL && rel->trigdesc->numtriggers > (trigger != NULL))
-		shape->needs_executor = true;
+	for (int i = 0; rel->trigdesc != NULL && i < rel->trigdesc->numtriggers; i++)
+	{
+		const Trigger *other = &rel->trigdesc->triggers[i];
+
+		if (other != trigger &&
+			(other->tgtype & TRIGGER_TYPE_EVENT_MASK) != TRIGGER_TYPE_TRUNCATE)
+			shape->needs_executor = true;
+	}
 	if (trigger == NULL)
 		return;
 
@@ -221,12 +255,7 @@ build_shape(Relation rel, const void *arg, void *value)
 	List *indexes;
 	ListCell *cell;
 
-	if (rel->rd_rel->relkind != RELKIND_RELATION ||
-		rel->rd_tableam != GetHeapamTableAmRoutine())
-		ereport(ERROR, (errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-						errmsg("\"%s\" must be an ordinary heap table to serve its queue",
-							   RelationGetRelationName(rel))));
-
+	qshape_check_fit(rel, def);
 	shape->def = def;
 	shape->needs_executor = rel->rd_rules != NULL || rel->rd_rel->relispartition;
 	shape->stamp.relfilenode = rel->rd_rel->relfilenode;
@@ -257,7 +286,7 @@ qshape_get(Relation rel, const TableLayout *def, Shape *shape)
 
 	/* Our triggers can be put on any table.  None fits two layouts. */
 	if (shape->def != def)
-		check_columns(rel, def, shape);
+		qshape_check_fit(rel, def);
 }
 
 void

@@ -45,7 +45,12 @@ typedef struct Shape
 	ShapeStamp stamp;
 } Shape;
 
-/* Raises an error if the table is no longer one that we can work with. */
+/* Why we can no longer work with the table, or NULL.  "detail" may be NULL. */
+extern const char *qshape_misfit(Relation rel, const TableLayout *def,
+								 const char **detail);
+
+/* These raise that as an error. */
+extern void qshape_check_fit(Relation rel, const TableLayout *def);
 extern void qshape_get(Relation rel, const TableLayout *def, Shape *shape);
 extern void qshape_forget(Relation rel);
 

@@ -122,32 +122,8 @@ mq_revoke(PG_FUNCTION_ARGS)
 	return set_access(fcinfo, false);
 }
 
-typedef void (*QueueReport)(FunctionCallInfo fcinfo, Queue *queue);
-
-/* Report on each queue on which the current user has one of the rights. */
-static Datum
-report_on_all(FunctionCallInfo fcinfo, int rights, QueueReport report)
-{
-	ListCell *cell;
-
-	qresult_begin(fcinfo);
-	foreach(cell, queue_list())
-	{
-		Queue *queue =
-			queue_open_relid(lfirst_oid(cell), QUEUE_READ_ONLY | QUEUE_MISSING_OK);
-
-		CHECK_FOR_INTERRUPTS();
-		if (queue == NULL)
-			continue;
-		if (queue_allows(queue, GetUserId(), rights))
-			report(fcinfo, queue);
-		queue_close(queue);
-	}
-	PG_RETURN_VOID();
-}
-
 static void
-report_metrics(FunctionCallInfo fcinfo, Queue *queue)
+report_metrics(FunctionCallInfo fcinfo, Queue *queue, Survey *survey)
 {
 	QueueMetrics metrics;
 	int64 length;
@@ -165,7 +141,8 @@ report_metrics(FunctionCallInfo fcinfo, Queue *queue)
 	values[5] = Int32GetDatum(queue_age_in_seconds(&metrics, metrics.oldest));
 	isnull[5] = length == 0;
 	values[6] = Int64GetDatum(queue_last_id(queue));
-	values[7] = Int64GetDatum(queue_count_dead_letters(queue));
+	isnull[7] = queue_counts_are_filtered(queue);
+	values[7] = Int64GetDatum(isnull[7] ? 0 : queue_count_dead_letters(queue, survey));
 	qresult_row(fcinfo, values, isnull, lengthof(values));
 }
 
@@ -176,46 +153,47 @@ mq_metrics(PG_FUNCTION_ARGS)
 		queue_open(qarg_string(fcinfo, 0, "queue"), QUEUE_MONITOR | QUEUE_READ_ONLY);
 
 	qresult_begin(fcinfo);
-	report_metrics(fcinfo, queue);
+	report_metrics(fcinfo, queue, &(Survey){0});
 	queue_close(queue);
 	PG_RETURN_VOID();
-}
-
-/* A standby does not have an unlogged queue's rows, but has the others'. */
-static void
-report_metrics_if_readable(FunctionCallInfo fcinfo, Queue *queue)
-{
-	const char *damage;
-
-	if (!queue_is_readable(queue))
-		return;
-	if ((damage = queue_damage(queue)) == NULL)
-		report_metrics(fcinfo, queue);
-	else
-		ereport(WARNING, (errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-						  errmsg("skipping queue \"%s\": %s", queue->name, damage)));
 }
 
 Datum
 mq_metrics_all(PG_FUNCTION_ARGS)
 {
-	return report_on_all(fcinfo, QUEUE_MONITOR, report_metrics_if_readable);
+	Survey survey = {0};
+	ListCell *cell;
+
+	qresult_begin(fcinfo);
+	foreach(cell, queue_list_allowed(QUEUE_MONITOR))
+	{
+		const QueueListing *listing = lfirst(cell);
+		Queue *queue = queue_survey_open_countable(&survey, listing->relid,
+												   NameStr(listing->info.name));
+
+		if (queue == NULL)
+			continue;
+		report_metrics(fcinfo, queue, &survey);
+		queue_close(queue);
+	}
+	PG_RETURN_VOID();
 }
 
 static void
-report_settings(FunctionCallInfo fcinfo, Queue *queue)
+report_settings(FunctionCallInfo fcinfo, const QueueListing *listing)
 {
-	QueueSettings settings = *queue->settings;
-	char *dead_letter_queue = queue_dead_letter_name(queue->name, &settings);
+	const char *name = NameStr(listing->info.name);
+	QueueSettings settings = listing->info.settings;
+	char *dead_letter_queue = queue_dead_letter_name(name, &settings);
 	Datum values[3 + NUM_QUEUE_SETTINGS];
 	bool isnull[3 + NUM_QUEUE_SETTINGS] = {false};
 
 	if (dead_letter_queue != NULL)
 		namestrcpy(&settings.dead_letter_queue, dead_letter_queue);
 
-	values[0] = CStringGetTextDatum(queue->name);
-	values[1] = ObjectIdGetDatum(queue->relid);
-	values[2] = ObjectIdGetDatum(queue->rel->rd_rel->relowner);
+	values[0] = CStringGetTextDatum(name);
+	values[1] = ObjectIdGetDatum(listing->relid);
+	values[2] = ObjectIdGetDatum(listing->owner);
 	queue_settings_to_datums(&settings, values + 3, isnull + 3);
 	qresult_row(fcinfo, values, isnull, lengthof(values));
 }
@@ -223,34 +201,54 @@ report_settings(FunctionCallInfo fcinfo, Queue *queue)
 Datum
 mq_list_queues(PG_FUNCTION_ARGS)
 {
-	return report_on_all(fcinfo, QUEUE_ANY_RIGHT, report_settings);
+	ListCell *cell;
+
+	qresult_begin(fcinfo);
+	foreach(cell, queue_list_allowed(QUEUE_ANY_RIGHT))
+		report_settings(fcinfo, lfirst(cell));
+	PG_RETURN_VOID();
 }
 
+/* Of a queue that is locked, and so NULL, only the names are known. */
 static void
-report_dead_letters(FunctionCallInfo fcinfo, Queue *queue)
+report_dead_letters(FunctionCallInfo fcinfo, const QueueInfo *info, Queue *queue,
+					Survey *survey)
 {
-	char *name = queue_dead_letter_name(queue->name, queue->settings);
-	Queue *target = queue_dead_letters(queue);
-	const char *damage;
-	Datum values[5];
-	bool isnull[5] = {false};
+	char *name = queue_dead_letter_name(NameStr(info->name), &info->settings);
+	const char *damage = queue == NULL ? NULL : queue_damage(queue);
+	bool countable =
+		queue != NULL && damage == NULL && !queue_counts_are_filtered(queue) &&
+		(queue->dead_letters == NULL || queue_is_readable(queue->dead_letters));
+	Datum values[] = {
+		CStringGetTextDatum(NameStr(info->name)),
+		name == NULL ? 0 : CStringGetTextDatum(name),
+		BoolGetDatum(queue == NULL),
+		BoolGetDatum(queue != NULL && queue_can_bury(queue)),
+		Int64GetDatum(countable ? queue_count_dead_letters(queue, survey) : 0),
+		damage == NULL ? 0 : CStringGetTextDatum(damage)};
+	bool isnull[] = {false,         name == NULL, false,
+					 queue == NULL, !countable,   damage == NULL};
 
-	if (target != NULL && !queue_is_readable(target))
-		return;
-	damage = queue_is_readable(queue) ? queue_damage(queue) : NULL;
-
-	values[0] = CStringGetTextDatum(queue->name);
-	values[1] = name == NULL ? 0 : CStringGetTextDatum(name);
-	isnull[1] = name == NULL;
-	values[2] = BoolGetDatum(queue_can_bury(queue));
-	values[3] = Int64GetDatum(damage == NULL ? queue_count_dead_letters(queue) : 0);
-	values[4] = damage == NULL ? 0 : CStringGetTextDatum(damage);
-	isnull[4] = damage == NULL;
 	qresult_row(fcinfo, values, isnull, lengthof(values));
 }
 
 Datum
 mq_list_dead_letters(PG_FUNCTION_ARGS)
 {
-	return report_on_all(fcinfo, QUEUE_MONITOR, report_dead_letters);
+	Survey survey = {0};
+	ListCell *cell;
+
+	qresult_begin(fcinfo);
+	foreach(cell, queue_list_allowed(QUEUE_MONITOR))
+	{
+		const QueueListing *listing = lfirst(cell);
+		bool locked;
+		Queue *queue = queue_survey_open(&survey, listing->relid, &locked);
+
+		if (queue != NULL || locked)
+			report_dead_letters(fcinfo, &listing->info, queue, &survey);
+		if (queue != NULL)
+			queue_close(queue);
+	}
+	PG_RETURN_VOID();
 }

@@ -4,24 +4,22 @@
  *	  Finding, adding, changing and removing messages, with all that must follow.
  *
  * A change must reach the lanes, the turn of the message's FIFO group, and the
- * waiters.  Our own writes see to that here; for writes by plain SQL, the
- * triggers at the end of this file do the same.
+ * waiters.  Our own writes see to that here; for writes by plain SQL,
+ * triggers.c does the same.
  *
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
 
-#include "access/table.h"
+#include "access/heapam.h"
+#include "access/relation.h"
 #include "access/xact.h"
-#include "catalog/pg_authid.h"
 #include "commands/sequence.h"
-#include "commands/trigger.h"
 #include "utils/builtins.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
-#include "common/role.h"
 #include "queue/dead_letter.h"
 #include "queue/fifo.h"
 #include "queue/floor.h"
@@ -32,9 +30,6 @@
 #define IDS_PER_DESCENT 128
 
 QueueHooks queue_hooks;
-
-PG_FUNCTION_INFO_V1(queue_changed);
-PG_FUNCTION_INFO_V1(queue_turns_changed);
 
 bool
 queue_find_message(Queue *queue, int64 id, Snapshot snapshot, Row *row)
@@ -137,10 +132,8 @@ Oid
 queue_sequence(const Queue *queue)
 {
 	if (!OidIsValid(queue->info.sequence))
-		ereport(ERROR,
-				(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-				 errmsg("column \"msg_id\" of queue \"%s\" is not an identity column",
-						queue->name)));
+		ereport(ERROR, (errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+						errmsg(NO_IDENTITY_MESSAGE, queue->name)));
 	return queue->info.sequence;
 }
 
@@ -150,24 +143,28 @@ queue_next_id(Queue *queue)
 	return nextval_internal(queue_sequence(queue), false);
 }
 
+/* pg_sequence_last_value() would keep its lock, and some callers visit every queue. */
 int64
 queue_last_id(Queue *queue)
 {
-	LOCAL_FCINFO(fcinfo, 1);
-	SavedRole saved;
-	Datum id;
+	Relation rel = relation_open(queue_sequence(queue), AccessShareLock);
+	TableScanDesc scan = table_beginscan(rel, SnapshotAny, 0, NULL);
+	HeapTuple tuple = heap_getnext(scan, ForwardScanDirection);
+	Form_pg_sequence_data state;
+	int64 id;
 
-	InitFunctionCallInfoData(*fcinfo, NULL, 1, InvalidOid, NULL, NULL);
-	fcinfo->args[0] = (NullableDatum){ObjectIdGetDatum(queue_sequence(queue)), false};
+	if (tuple == NULL)
+		elog(ERROR, "could not read sequence \"%s\"", RelationGetRelationName(rel));
+	state = (Form_pg_sequence_data) GETSTRUCT(tuple);
+	id = state->is_called ? state->last_value : 0;
 
-	role_enter(BOOTSTRAP_SUPERUSERID, &saved);
-	id = pg_sequence_last_value(fcinfo);
-	role_leave(&saved);
-	return fcinfo->isnull ? 0 : DatumGetInt64(id);
+	table_endscan(scan);
+	relation_close(rel, AccessShareLock);
+	return id;
 }
 
-static void
-after_write(Queue *queue, const Row *row)
+void
+queue_after_write(Queue *queue, const Row *row)
 {
 	queue_announce_change(queue);
 	if (queue->settings->fifo)
@@ -177,8 +174,8 @@ after_write(Queue *queue, const Row *row)
 	}
 }
 
-static void
-after_removal(Queue *queue, const Row *row)
+void
+queue_after_removal(Queue *queue, const Row *row)
 {
 	queue_announce_change(queue);
 	if (queue->settings->fifo)
@@ -193,7 +190,7 @@ queue_add_messages(Queue *queue, Row *rows, int nrows)
 	bool complete = qtable_insert(queue_table(queue, TABLE_MESSAGES), rows, nrows);
 
 	for (int i = 0; i < nrows; i++)
-		after_write(queue, &rows[i]);
+		queue_after_write(queue, &rows[i]);
 	queue_hooks.inserted(queue);
 	return complete;
 }
@@ -215,7 +212,7 @@ queue_change_message(Queue *queue, Row *row, WriteWait wait)
 		queue_unlock(queue, QUEUE_LOCK_GROUP, group);
 
 	if (changed)
-		after_write(queue, row);
+		queue_after_write(queue, row);
 	return changed;
 }
 
@@ -224,7 +221,7 @@ queue_remove_message(Queue *queue, const Row *row, WriteWait wait)
 {
 	if (!qtable_delete(queue_table(queue, TABLE_MESSAGES), row, wait))
 		return false;
-	after_removal(queue, row);
+	queue_after_removal(queue, row);
 	return true;
 }
 
@@ -271,79 +268,4 @@ queue_forget_hints(Queue *queue)
 		qlane_forget(queue_table(queue, TABLE_TURNS));
 		queue_floor_forget(queue);
 	}
-}
-
-static TriggerData *
-trigger_data(FunctionCallInfo fcinfo)
-{
-	TriggerData *data = (TriggerData *) fcinfo->context;
-
-	if (!CALLED_AS_TRIGGER(fcinfo) || !TRIGGER_FIRED_AFTER(data->tg_event) ||
-		!TRIGGER_FIRED_FOR_ROW(data->tg_event))
-		ereport(ERROR, (errcode(ERRCODE_E_R_I_E_TRIGGER_PROTOCOL_VIOLATED),
-						errmsg("a queue's trigger must be fired after each row")));
-	return data;
-}
-
-/* Tell the lanes of the row that was inserted or updated, if any, and return it. */
-static bool
-note_new_row(Table *table, const TriggerData *data, Row *row)
-{
-	if (TRIGGER_FIRED_BY_DELETE(data->tg_event))
-		return false;
-
-	qtable_read_slot(table,
-					 TRIGGER_FIRED_BY_UPDATE(data->tg_event) ? data->tg_newslot
-															 : data->tg_trigslot,
-					 row);
-	qlane_note_rows(table, row, 1);
-	return true;
-}
-
-/* The trigger on q_<name>.  Its arguments are the queue's settings. */
-Datum
-queue_changed(PG_FUNCTION_ARGS)
-{
-	TriggerData *data = trigger_data(fcinfo);
-	Queue *queue =
-		queue_open_relid(RelationGetRelid(data->tg_relation), QUEUE_MISSING_OK);
-	Table *table;
-	Row old;
-	Row row;
-
-	/* A table that has been moved out of the schema is just a table. */
-	if (queue == NULL)
-		return PointerGetDatum(NULL);
-
-	table = queue_table(queue, TABLE_MESSAGES);
-	if (TRIGGER_FIRED_BY_INSERT(data->tg_event))
-		queue_hooks.inserted(queue);
-	else
-	{
-		qtable_read_slot(table, data->tg_trigslot, &old);
-		after_removal(queue, &old);
-	}
-	if (note_new_row(table, data, &row))
-	{
-		after_write(queue, &row);
-		queue_hooks.written_by_sql(
-			queue, TRIGGER_FIRED_BY_UPDATE(data->tg_event) ? &old : NULL, &row);
-	}
-
-	queue_close(queue);
-	return PointerGetDatum(NULL);
-}
-
-/* The trigger on turns_<name>, for rows that a restore or replication brings. */
-Datum
-queue_turns_changed(PG_FUNCTION_ARGS)
-{
-	TriggerData *data = trigger_data(fcinfo);
-	Relation rel = table_open(RelationGetRelid(data->tg_relation), RowExclusiveLock);
-	Table *table = qtable_open(rel, &qlayout_tables[TABLE_TURNS], RowExclusiveLock);
-	Row row;
-
-	note_new_row(table, data, &row);
-	qtable_close(table);
-	return PointerGetDatum(NULL);
 }

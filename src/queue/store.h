@@ -38,6 +38,8 @@ extern const Row *queue_glance_at_message(Queue *queue, int64 id);
 /* Start a message that has never been delivered. */
 extern void queue_init_message(Row *row, TimestampTz enqueued_at, TimestampTz vt);
 
+#define NO_IDENTITY_MESSAGE "column \"msg_id\" of queue \"%s\" is not an identity column"
+
 extern Oid queue_sequence(const Queue *queue);
 extern int64 queue_next_id(Queue *queue);
 
@@ -48,6 +50,10 @@ extern int64 queue_last_id(Queue *queue);
 extern bool queue_add_messages(Queue *queue, Row *rows, int nrows);
 extern bool queue_change_message(Queue *queue, Row *row, WriteWait wait);
 extern bool queue_remove_message(Queue *queue, const Row *row, WriteWait wait);
+
+/* What those do after the write, but for telling the lanes. */
+extern void queue_after_write(Queue *queue, const Row *row);
+extern void queue_after_removal(Queue *queue, const Row *row);
 
 /* Add the second half of a move, which must not be left out. */
 extern void queue_move_in(Queue *queue, Row *row);

@@ -22,14 +22,20 @@
 /* Rows per call of heap_multi_insert() */
 #define INSERT_CHUNK 128
 
+void
+qtable_check_readable(Relation rel)
+{
+	if (!RelationIsPermanent(rel) && RecoveryInProgress())
+		ereport(ERROR, (errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+						errmsg("cannot access an unlogged queue during recovery")));
+}
+
 Table *
 qtable_open(Relation rel, const TableLayout *def, LOCKMODE lockmode)
 {
 	Table *table = palloc0(sizeof(Table));
 
-	if (!RelationIsPermanent(rel) && RecoveryInProgress())
-		ereport(ERROR, (errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-						errmsg("cannot access an unlogged queue during recovery")));
+	qtable_check_readable(rel);
 
 	table->rel = rel;
 	table->def = def;

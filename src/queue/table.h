@@ -43,6 +43,9 @@ typedef enum WriteWait
 extern Table *qtable_open(Relation rel, const TableLayout *def, LOCKMODE lockmode);
 extern void qtable_close(Table *table);
 
+/* A standby does not have the rows of an unlogged table. */
+extern void qtable_check_readable(Relation rel);
+
 extern bool qtable_has_index(const Table *table, int number);
 extern Relation qtable_index(Table *table, int number);
 

@@ -88,6 +88,27 @@ SELECT message, headers ->> 'x-error' FROM mq.a_a ORDER BY msg_id;
 SELECT mq.drop('a'), mq.drop('b'), mq.drop('shared');
 SELECT count(*) FROM mq.queues;
 
+-- A dead letter that dies again keeps its first origin, and finds its way home.
+BEGIN;
+SELECT mq.create('first'), mq.configure('first_dlq', dead_letter_queue => 'last');
+SELECT mq.send('first', '1', '{"trace": 7, "x-first-origin": "forged"}');
+SELECT mq.fail('first', receipt, 'once') FROM mq.read('first');
+SELECT headers, mq.fail('first_dlq', receipt, 'twice') FROM mq.read('first_dlq');
+SELECT headers FROM mq.q_last;
+SELECT mq.redrive('last');
+SELECT headers, source_queue, source_id FROM mq.q_first_dlq;
+SELECT mq.redrive('first_dlq');
+SELECT msg_id, headers, source_queue FROM mq.q_first;
+
+-- Round a circle it does not grow; and the archive is told the origin too.
+SELECT mq.configure('last', dead_letter_queue => 'first');
+SELECT count(mq.fail(q, receipt, q))
+FROM unnest('{first, first_dlq, last, first, first_dlq}'::text[]) AS q, mq.read(q);
+SELECT mq.configure('last', dead_letter_queue => '');
+SELECT mq.fail('last', receipt, 'end') FROM mq.read('last');
+SELECT headers FROM mq.a_last;
+ROLLBACK;
+
 -- A read that moves many dead letters needs no more memory for the last than for the first.
 BEGIN;
 SELECT mq.create('many', retention => '1 hour');
