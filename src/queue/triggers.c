@@ -124,7 +124,7 @@ queue_truncated(PG_FUNCTION_ARGS)
 		return PointerGetDatum(NULL);
 
 	CommandCounterIncrement();
-	if (!queue_is_replicated(queue) && OidIsValid(queue->info.sequence) &&
+	if (!queue_is_replicated(queue->relid) && OidIsValid(queue->info.sequence) &&
 		queue_last_id(queue) == 0)
 	{
 		delete_all(queue_table(queue, TABLE_JOBS));
