@@ -32,6 +32,18 @@ sub our_sends
 	return rate_after($NEW_QUEUE, "SELECT mq.send('q', $BODY)", %option);
 }
 
+sub pgmq_sends
+{
+	return rate_after($NEW_PGMQ, "SELECT pgmq.send('p', $BODY\::jsonb)");
+}
+
+sub bare_inserts
+{
+	my (%option) = @_;
+
+	return rate_after($NEW_TABLE, "INSERT INTO bare (message) VALUES ($BODY)", %option);
+}
+
 compare(
 	name => 'send',
 	title => 'send, 8 clients',
@@ -40,7 +52,25 @@ compare(
 	against => 'pgmq',
 	needs => 'pgmq',
 	ours => \&our_sends,
-	peer => sub { rate_after($NEW_PGMQ, "SELECT pgmq.send('p', $BODY\::jsonb)") });
+	peer => \&pgmq_sends);
+
+compare(
+	name => 'send_bare',
+	title => 'send, 8 clients',
+	unit => '/s',
+	against => 'bare INSERT',
+	ours => \&our_sends,
+	peer => \&bare_inserts);
+
+# No queue on a logged table with a key can do better against pgmq than this.
+compare(
+	name => 'send_floor',
+	title => 'the floor: bare INSERT, 8 clients',
+	unit => '/s',
+	against => 'pgmq',
+	needs => 'pgmq',
+	ours => \&bare_inserts,
+	peer => \&pgmq_sends);
 
 compare(
 	name => 'send_pgq',
@@ -63,7 +93,7 @@ compare(
 	at_least => 0.9,
 	against => 'bare INSERT',
 	ours => sub { our_sends(durable => 1) },
-	peer => sub { rate_after($NEW_TABLE, "INSERT INTO bare (message) VALUES ($BODY)", durable => 1) });
+	peer => sub { bare_inserts(durable => 1) });
 
 compare(
 	name => 'send_batch',

@@ -146,10 +146,8 @@ build_info(Relation rel, const void *arg, void *value)
 static bool
 has_privileges(Oid relid, Oid roleid, AclMode privileges)
 {
-	bool missing = false;
-
-	return OidIsValid(relid) && pg_class_aclmask_ext(relid, roleid, privileges,
-													 ACLMASK_ALL, &missing) == privileges;
+	return SearchSysCacheExists1(RELOID, ObjectIdGetDatum(relid)) &&
+		   pg_class_aclmask(relid, roleid, privileges, ACLMASK_ALL) == privileges;
 }
 
 bool
