@@ -92,6 +92,13 @@ ORDER BY 1;
 COMMENT ON VIEW mq.topics IS 'the topics that the caller has access to';
 GRANT SELECT ON mq.topics TO PUBLIC;
 
+CREATE FUNCTION sync_ext.list_backlogs(
+    OUT queue_table regclass, OUT since timestamptz, OUT failed boolean, OUT error text)
+RETURNS SETOF record
+LANGUAGE c ROWS 1 AS 'MODULE_PATHNAME', 'mq_list_backlogs';
+COMMENT ON FUNCTION sync_ext.list_backlogs IS
+    'internal: the queues that changes of versioned tables have yet to reach';
+
 CREATE VIEW sync_ext.topic_health WITH (security_barrier) AS
 SELECT 'warning' AS severity,
        format('queue %s', queue_name) AS object,
@@ -99,5 +106,11 @@ SELECT 'warning' AS severity,
               topic) AS problem,
        format('Grant it again, or call mq.unsubscribe(%L, %L).', topic, queue_name) AS hint
 FROM sync_ext.list_subscriptions()
-WHERE NOT active;
+WHERE NOT active
+UNION ALL
+SELECT 'error', queue_table::text,
+       concat_ws(': ', 'changes cannot be delivered to it', error),
+       'Mend the queue, or end the transaction that locks it. The changes wait.'
+FROM sync_ext.list_backlogs()
+WHERE failed OR since < statement_timestamp() - interval '1 minute';
 COMMENT ON VIEW sync_ext.topic_health IS 'internal: the topics'' rows of sync_ext.health';

@@ -21,10 +21,11 @@ typedef enum WorkerKind
 {
 	WORKER_CHORES,
 	WORKER_DISPATCHER,
-	WORKER_NOTIFIER
+	WORKER_NOTIFIER,
+	WORKER_RELAY
 } WorkerKind;
 
-#define NUM_WORKER_KINDS (WORKER_NOTIFIER + 1)
+#define NUM_WORKER_KINDS (WORKER_RELAY + 1)
 
 typedef struct WorkerPost
 {

@@ -17,6 +17,8 @@
 #include "tcop/tcopprot.h"
 #include "utils/acl.h"
 #include "utils/guc.h"
+#include "utils/memutils.h"
+#include "utils/snapmgr.h"
 #include "utils/syscache.h"
 #include "utils/timestamp.h"
 #include "utils/wait_event.h"
@@ -212,8 +214,8 @@ take_demand(TimestampTz now)
 	return due_at;
 }
 
-bool
-worker_await_demand(int linger_ms)
+static bool
+await_demand(int linger_ms)
 {
 	TimestampTz now = GetCurrentTimestamp();
 	TimestampTz leave_at = TimestampTzPlusMilliseconds(now, linger_ms);
@@ -241,4 +243,111 @@ worker_leave_post(void)
 	LWLockAcquire(&my_database->lock, LW_EXCLUSIVE);
 	my_post->unfinished = false;
 	LWLockRelease(&my_database->lock);
+}
+
+void
+worker_serve(WorkerKind kind, void (*pass)(void), int pause_ms, int linger_ms)
+{
+	MemoryContext context =
+		AllocSetContextCreate(TopMemoryContext, "sync_ext pass", ALLOCSET_DEFAULT_SIZES);
+
+	worker_take_post(kind);
+	do
+	{
+		MemoryContextSwitchTo(context);
+		pass();
+		MemoryContextReset(context);
+		pg_usleep(pause_ms * 1000L);
+	} while (await_demand(linger_ms));
+	worker_leave_post();
+}
+
+static void
+begin_transaction(void)
+{
+	worker_check_signals();
+	SetCurrentStatementStartTimestamp();
+	StartTransactionCommand();
+	PushActiveSnapshot(GetTransactionSnapshot());
+}
+
+static void
+end_transaction(MemoryContext context)
+{
+	PopActiveSnapshot();
+	CommitTransactionCommand();
+	MemoryContextSwitchTo(context);
+}
+
+ErrorData *
+worker_try(void (*work)(void *arg), void *arg)
+{
+	MemoryContext context = CurrentMemoryContext;
+	ErrorData *volatile error = NULL;
+
+	PG_TRY();
+	{
+		begin_transaction();
+		work(arg);
+		end_transaction(context);
+	}
+	PG_CATCH();
+	{
+		error = worker_recover(context);
+	}
+	PG_END_TRY();
+	return error;
+}
+
+ErrorData *
+worker_recover(MemoryContext context)
+{
+	ErrorData *error;
+
+	HOLD_INTERRUPTS();
+	MemoryContextSwitchTo(context);
+	error = CopyErrorData();
+	AbortOutOfAnyTransaction();
+	FlushErrorState();
+	MemoryContextSwitchTo(context);
+	RESUME_INTERRUPTS();
+	return error;
+}
+
+List *
+worker_list(List *(*list)(void) )
+{
+	MemoryContext context = CurrentMemoryContext;
+	List *oids;
+
+	begin_transaction();
+	oids = list();
+	MemoryContextSwitchTo(context);
+	oids = list_copy(oids);
+	end_transaction(context);
+	return oids;
+}
+
+void
+worker_log(ErrorData *error)
+{
+	MemoryContext context = CurrentMemoryContext;
+
+	if (error == NULL)
+		return;
+
+	/* Only an error that is being handled can be logged as one. */
+	PG_TRY();
+	{
+		ReThrowError(error);
+	}
+	PG_CATCH();
+	{
+		HOLD_INTERRUPTS();
+		MemoryContextSwitchTo(context);
+		EmitErrorReport();
+		FlushErrorState();
+		RESUME_INTERRUPTS();
+	}
+	PG_END_TRY();
 }

@@ -8,6 +8,8 @@
 #ifndef SYNC_EXT_PROCESS_H
 #define SYNC_EXT_PROCESS_H
 
+#include "nodes/pg_list.h"
+
 #include "common/demand.h"
 
 /* What a worker is started for. */
@@ -35,13 +37,34 @@ extern WorkerTask worker_connect(void);
 extern void worker_settle_in(bool housekeeping);
 
 /*
- * A worker of a WorkerKind calls worker_take_post() in place of worker_connect(),
- * looks for work, does so again for as long as worker_await_demand() returns true,
- * and ends with worker_leave_post().  One that ends otherwise is started again.
+ * A worker of a WorkerKind takes its post in place of those two calls, and leaves it
+ * when its work is done.  One that ends otherwise is started again.
  */
 extern void worker_take_post(WorkerKind kind);
-extern bool worker_await_demand(int linger_ms);
 extern void worker_leave_post(void);
+
+/*
+ * The whole life of one that works on demand.  It makes a pass, in a memory context
+ * that is then reset; pauses, so that a burst gathers into one demand; and goes on
+ * until none has come for linger_ms.
+ */
+extern void worker_serve(WorkerKind kind, void (*pass)(void), int pause_ms,
+						 int linger_ms);
+
+/*
+ * Call the function in a transaction, with a snapshot.  If it fails, roll back and
+ * return the error, in the current memory context.
+ */
+extern ErrorData *worker_try(void (*work)(void *arg), void *arg);
+
+/* Its second half, for a PG_CATCH block of the caller's own. */
+extern ErrorData *worker_recover(MemoryContext context);
+
+/* Call a function that lists OIDs, in a transaction.  An error is not caught. */
+extern List *worker_list(List *(*list)(void) );
+
+/* Write an error that was caught, if any, to the log. */
+extern void worker_log(ErrorData *error);
 
 extern void worker_handle_signals(void);
 extern void worker_check_signals(void);

@@ -9,11 +9,9 @@
  */
 #include "postgres.h"
 
-#include "access/xact.h"
 #include "miscadmin.h"
 #include "utils/inval.h"
 #include "utils/memutils.h"
-#include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
 #include "common/process.h"
@@ -37,7 +35,7 @@ typedef enum Outcome
 } Outcome;
 
 /* The queues that have consumers, in TopMemoryContext. */
-static List *queues;
+static List *known_queues;
 static bool queues_are_known;
 
 static void
@@ -108,53 +106,41 @@ serve(Queue *queue, const Consumer *consumer)
 	return NO_SLOT;
 }
 
-static Outcome
-visit(Oid relid)
+typedef struct Visit
 {
-	Outcome outcome = NOTHING_STARTED;
-	Consumer *consumer;
-	Queue *queue;
+	Oid relid;
+	Outcome outcome;
+} Visit;
 
-	StartTransactionCommand();
-	PushActiveSnapshot(GetTransactionSnapshot());
-	queue = queue_open_relid(relid, QUEUE_MISSING_OK | QUEUE_NO_WAIT);
-	consumer = queue != NULL ? consumer_get(queue, false) : NULL;
+static void
+make_visit(void *arg)
+{
+	Visit *visit = arg;
+	Queue *queue = queue_open_relid(visit->relid, QUEUE_MISSING_OK | QUEUE_NO_WAIT);
+	Consumer *consumer = queue != NULL ? consumer_get(queue, false) : NULL;
 
 	/* Either is locked, or not yet restored. */
 	if (consumer == NULL)
 		look_again_soon();
 	else
-		outcome = serve(queue, consumer);
+		visit->outcome = serve(queue, consumer);
 
 	if (queue != NULL)
 		queue_close(queue);
-	PopActiveSnapshot();
-	CommitTransactionCommand();
-	return outcome;
 }
 
 /* A queue that is broken must not keep the others from their turn. */
 static Outcome
 visit_or_log(Oid relid)
 {
-	volatile Outcome outcome = NOTHING_STARTED;
+	Visit visit = {relid, NOTHING_STARTED};
+	ErrorData *error = worker_try(make_visit, &visit);
 
-	PG_TRY();
-	{
-		outcome = visit(relid);
-	}
-	PG_CATCH();
-	{
-		HOLD_INTERRUPTS();
-		if (geterrcode() != ERRCODE_LOCK_NOT_AVAILABLE)
-			EmitErrorReport();
-		AbortOutOfAnyTransaction();
-		FlushErrorState();
-		RESUME_INTERRUPTS();
+	if (error != NULL && error->sqlerrcode != ERRCODE_LOCK_NOT_AVAILABLE)
+		worker_log(error);
+	if (error != NULL)
 		look_again_soon();
-	}
-	PG_END_TRY();
-	return outcome;
+	return visit.outcome;
 }
 
 static void
@@ -163,10 +149,10 @@ forget_queues(Datum arg, Oid relid)
 	queues_are_known = false;
 }
 
-static void
-learn_queues(void)
+/* Starting a transaction has brought us the invalidations. */
+static List *
+list_queues(void)
 {
-	StartTransactionCommand();
 	if (!queues_are_known)
 	{
 		List *relids;
@@ -174,10 +160,10 @@ learn_queues(void)
 		queues_are_known = true;
 		relids = consumer_list_queues();
 		MemoryContextSwitchTo(TopMemoryContext);
-		list_free(queues);
-		queues = list_copy(relids);
+		list_free(known_queues);
+		known_queues = list_copy(relids);
 	}
-	CommitTransactionCommand();
+	return known_queues;
 }
 
 /*
@@ -189,15 +175,13 @@ dispatch(void)
 {
 	int *next = &demand_database(MyDatabaseId)->next_consumer;
 	int first = *next;
+	List *queues = worker_list(list_queues);
 
-	learn_queues();
 	for (int i = 0; i < list_length(queues); i++)
 	{
 		int position = (first + i) % list_length(queues);
-		Outcome outcome;
+		Outcome outcome = visit_or_log(list_nth_oid(queues, position));
 
-		worker_check_signals();
-		outcome = visit_or_log(list_nth_oid(queues, position));
 		if (outcome == RUNNER_STARTED)
 			*next = position + 1;
 		else if (outcome == NO_SLOT)
@@ -209,23 +193,20 @@ dispatch(void)
 	return true;
 }
 
+static void
+make_pass(void)
+{
+	TimestampTz give_up_at = GetCurrentTimestamp() + PATIENCE;
+
+	while (!dispatch() && GetCurrentTimestamp() < give_up_at)
+		pg_usleep(COALESCE_MS * 1000L);
+}
+
 void
 consumer_dispatcher_main(Datum arg)
 {
-	worker_take_post(WORKER_DISPATCHER);
 	CacheRegisterRelcacheCallback(forget_queues, (Datum) 0);
-	do
-	{
-		TimestampTz give_up_at = GetCurrentTimestamp() + PATIENCE;
-		bool done;
-
-		do
-		{
-			done = dispatch();
-			pg_usleep(COALESCE_MS * 1000L);
-		} while (!done && GetCurrentTimestamp() < give_up_at);
-	} while (worker_await_demand(LINGER_MS));
-	worker_leave_post();
+	worker_serve(WORKER_DISPATCHER, make_pass, COALESCE_MS, LINGER_MS);
 }
 
 static List *

@@ -60,8 +60,7 @@ end_transaction(void)
 	MemoryContextSwitchTo(runner.claim_context);
 }
 
-/* Start a transaction, and lock the queue and the consumer, either of which may be gone.
- */
+/* Lock the queue and the consumer too, either of which may be gone. */
 static Call *
 begin_transaction(void)
 {
@@ -201,28 +200,11 @@ make_call(void)
 	return go;
 }
 
-/* Log the current error, roll back, and return its message. */
-static char *
-recover_from_error(void)
-{
-	ErrorData *error;
-
-	HOLD_INTERRUPTS();
-	MemoryContextSwitchTo(runner.claim_context);
-	error = CopyErrorData();
-	EmitErrorReport();
-	AbortOutOfAnyTransaction();
-	FlushErrorState();
-	MemoryContextSwitchTo(runner.claim_context);
-	RESUME_INTERRUPTS();
-	return error->message;
-}
-
-/* Returns the message of the error that the step raised, or NULL. */
+/* If the step fails, roll back, log the error and return its message. */
 static char *
 attempt(bool (*step)(void), bool *result)
 {
-	char *volatile error = NULL;
+	ErrorData *volatile error = NULL;
 
 	PG_TRY();
 	{
@@ -230,10 +212,11 @@ attempt(bool (*step)(void), bool *result)
 	}
 	PG_CATCH();
 	{
-		error = recover_from_error();
+		error = worker_recover(runner.claim_context);
 	}
 	PG_END_TRY();
-	return error;
+	worker_log(error);
+	return error == NULL ? NULL : error->message;
 }
 
 static void

@@ -23,7 +23,9 @@
 #include "common/role.h"
 #include "queue/ddl.h"
 #include "topic/admin.h"
+#include "topic/backlog.h"
 #include "topic/change.h"
+#include "topic/policy.h"
 
 static char *
 table_name(const char *name)
@@ -152,7 +154,7 @@ check_may_subscribe(const Topic *topic, const Queue *queue, TopicLink *link)
 	link->needs_subscribe = topic_allows(topic, owner, TOPIC_SUBSCRIBE);
 	link->needs_send = !queue_allows(queue, GetUserId(), QUEUE_OWN);
 	if (topic_is_owned(topic) &&
-		(!link->needs_send || topic_owner_may_send(topic, queue)))
+		(!link->needs_send || topic_owner_may_send(topic, queue->relid)))
 		return;
 
 	topic_check_right(topic, GetUserId(), TOPIC_SUBSCRIBE);
@@ -174,9 +176,7 @@ subscription_arguments(const TopicLink *link)
 
 	if (link->filter == NULL)
 		return arguments;
-	return psprintf("%s, %s", arguments,
-					quote_literal_cstr(JsonbToCString(NULL, &link->filter->root,
-													  VARSIZE(link->filter))));
+	return psprintf("%s, %s", arguments, quote_literal_cstr(link->filter));
 }
 
 /* Check rights, complete the wanted subscription, and say if it is there already. */
@@ -195,10 +195,13 @@ topic_subscribe(const char *name, const char *queue_name, Jsonb *filter, bool on
 {
 	const Topic *topic = topic_find(name, false);
 	Queue *queue = queue_open(queue_name, QUEUE_READ_ONLY);
-	TopicLink wanted = {.filter = filter, .on_body = on_body};
+	TopicLink wanted = {.on_body = on_body};
 
 	if (filter != NULL)
+	{
 		(void) topic_policy_compile(filter);
+		wanted.filter = JsonbToCString(NULL, &filter->root, VARSIZE(filter));
+	}
 
 	if (!is_subscribed(topic, queue, &wanted) &&
 		!is_subscribed(topic = lock_topic(name, false), queue, &wanted))
@@ -246,9 +249,12 @@ void
 topic_set_source(const char *name, Oid relid)
 {
 	const Topic *wanted = name == NULL ? NULL : lock_topic(name, false);
+	List *topics = queue_list_by_trigger(SOURCE_FUNCTION, false);
 	ListCell *cell;
 
-	foreach(cell, topic_list())
+	if (wanted != NULL)
+		topic_backlog_create();
+	foreach(cell, topics)
 	{
 		const Topic *topic = topic_find_relid(lfirst_oid(cell));
 		const TopicLink *link = topic ? topic_find_link(topic->sources, relid) : NULL;

@@ -15,12 +15,11 @@ extern void topic_check_publisher(const char *topic, Oid roleid);
 
 /*
  * Publish one change, whoever the current user is.  This makes the check above,
- * but applies no queue's size limit or deduplication, and what a queue's
- * triggers or constraints refuse becomes a dead letter.  The headers and the group
- * may be NULL, and the group may have any length.
+ * but applies no queue's size limit or deduplication, and no queue can make it
+ * fail or wait.  The row's key, which may have any length, becomes the group.
  */
 extern void topic_publish_change(const char *topic, Oid publisher, Jsonb *body,
-								 Jsonb *headers, const char *group_id);
+								 Jsonb *headers, const char *key);
 
 /*
  * A name is not enough to go by: whoever makes a topic of that name next can let

@@ -56,6 +56,16 @@ extern Policy *topic_policy_compile(Jsonb *source);
 /* The document may be NULL.  No document can make this fail. */
 extern bool topic_policy_matches(const Policy *policy, Jsonb *document);
 
+/* The scalars and objects that a value stands for.  Begin with {value}. */
+typedef struct Walk
+{
+	const JsonbValue *pending;
+	List *arrays; /* a stack of iterators */
+	JsonbValue current;
+} Walk;
+
+extern const JsonbValue *topic_walk_next(Walk *walk);
+
 /* Read an IPv4 or IPv6 address, and set bits to its full length. */
 extern bool topic_policy_parse_address(const char *string, inet_struct *address);
 

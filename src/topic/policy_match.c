@@ -19,21 +19,13 @@
 #include "queue/queue.h"
 #include "topic/policy.h"
 
-/* The scalars and objects that a value stands for. */
-typedef struct Walk
-{
-	const JsonbValue *pending;
-	List *arrays; /* a stack of iterators */
-	JsonbValue current;
-} Walk;
-
 /* Stands in for an object that the document lacks. */
 static const JsonbValue no_object = {.type = jbvNull};
 
 static bool holds(const Policy *test, const JsonbValue *value);
 
-static const JsonbValue *
-walk_next(Walk *walk)
+const JsonbValue *
+topic_walk_next(Walk *walk)
 {
 	for (;;)
 	{
@@ -163,7 +155,7 @@ holds_within(const List *tests, const JsonbValue *value)
 	Walk walk = {value};
 	bool found = false;
 
-	while ((value = walk_next(&walk)) != NULL)
+	while ((value = topic_walk_next(&walk)) != NULL)
 	{
 		if (!json_is_object(value))
 			continue;
@@ -180,7 +172,7 @@ field_holds(const Policy *field, const JsonbValue *value)
 	Walk walk = {value};
 	bool present = false;
 
-	while ((value = walk_next(&walk)) != NULL)
+	while ((value = topic_walk_next(&walk)) != NULL)
 	{
 		if (!IsAJsonbScalar(value))
 			continue;

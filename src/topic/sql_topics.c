@@ -7,12 +7,17 @@
  */
 #include "postgres.h"
 
+#include "catalog/pg_authid.h"
 #include "miscadmin.h"
 #include "utils/acl.h"
 #include "utils/builtins.h"
+#include "utils/timestamp.h"
 
+#include "common/catalog.h"
 #include "queue/args.h"
 #include "topic/admin.h"
+#include "topic/backlog.h"
+#include "topic/policy.h"
 #include "topic/publish.h"
 
 PG_FUNCTION_INFO_V1(mq_create_topic);
@@ -25,6 +30,7 @@ PG_FUNCTION_INFO_V1(mq_publish);
 PG_FUNCTION_INFO_V1(mq_publish_batch);
 PG_FUNCTION_INFO_V1(mq_filter_matches);
 PG_FUNCTION_INFO_V1(mq_list_subscriptions);
+PG_FUNCTION_INFO_V1(mq_list_backlogs);
 PG_FUNCTION_INFO_V1(mq_definition_trigger);
 
 static char *
@@ -152,10 +158,10 @@ report_subscription(FunctionCallInfo fcinfo, const Topic *topic, const TopicLink
 	{
 		values[0] = CStringGetTextDatum(topic->name);
 		values[1] = CStringGetTextDatum(queue->name);
-		values[2] = PointerGetDatum(link->filter);
+		values[2] = PointerGetDatum(topic_link_filter(link));
 		isnull[2] = link->filter == NULL;
 		values[3] = CStringGetTextDatum(link->on_body ? "body" : "headers");
-		values[4] = BoolGetDatum(topic_subscription_is_active(topic, link, queue));
+		values[4] = BoolGetDatum(topic_subscription_is_active(topic, link));
 		qresult_row(fcinfo, values, isnull, lengthof(values));
 	}
 	queue_close(queue);
@@ -164,10 +170,11 @@ report_subscription(FunctionCallInfo fcinfo, const Topic *topic, const TopicLink
 Datum
 mq_list_subscriptions(PG_FUNCTION_ARGS)
 {
+	List *topics = queue_list_by_trigger(SUBSCRIPTION_FUNCTION, false);
 	ListCell *cell;
 
 	qresult_begin(fcinfo);
-	foreach(cell, topic_list())
+	foreach(cell, topics)
 	{
 		const Topic *topic = topic_find_relid(lfirst_oid(cell));
 
@@ -175,6 +182,41 @@ mq_list_subscriptions(PG_FUNCTION_ARGS)
 		for (int i = 0; topic != NULL && i < list_length(topic->subscriptions); i++)
 			report_subscription(fcinfo, topic, list_nth(topic->subscriptions, i));
 	}
+	PG_RETURN_VOID();
+}
+
+/* An error's message may quote a row, so it is for the queue's owner alone. */
+static void
+report_backlog(FunctionCallInfo fcinfo, const Backlog *backlog)
+{
+	FormData_pg_class queue;
+	Datum values[4];
+	bool isnull[4] = {false};
+	bool is_owner;
+
+	if (!catalog_relation(backlog->queue, &queue))
+		return;
+	is_owner = has_privs_of_role(GetUserId(), queue.relowner);
+	if (!is_owner && !has_privs_of_role(GetUserId(), ROLE_PG_MONITOR))
+		return;
+
+	values[0] = ObjectIdGetDatum(backlog->queue);
+	values[1] = TimestampTzGetDatum(backlog->since);
+	values[2] = BoolGetDatum(backlog->error != NULL);
+	isnull[3] = backlog->error == NULL || !is_owner;
+	values[3] = isnull[3] ? 0 : CStringGetTextDatum(backlog->error);
+	qresult_row(fcinfo, values, isnull, lengthof(values));
+}
+
+Datum
+mq_list_backlogs(PG_FUNCTION_ARGS)
+{
+	List *backlogs = topic_backlog_list();
+	ListCell *cell;
+
+	qresult_begin(fcinfo);
+	foreach(cell, backlogs)
+		report_backlog(fcinfo, lfirst(cell));
 	PG_RETURN_VOID();
 }
 

@@ -1,21 +1,16 @@
 /*-------------------------------------------------------------------------
  *
  * topic.c
- *	  Finding topics, and caching their compiled subscriptions.
+ *	  Finding topics, and caching their links.
  *
- * A publisher holds no lock on the topic.  Dropping a queue locks the queue and
- * then its topics, and would deadlock with anyone who went the other way.
+ * A publisher takes no lock on the topic.  Whoever unsubscribes or drops a queue
+ * locks its topics, and must neither hold up publishers nor deadlock with them.
  *
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
 
-#include "access/genam.h"
-#include "access/htup_details.h"
-#include "access/relation.h"
-#include "access/table.h"
 #include "catalog/namespace.h"
-#include "commands/trigger.h"
 #include "miscadmin.h"
 #include "utils/acl.h"
 #include "utils/builtins.h"
@@ -24,6 +19,7 @@
 #include "utils/memutils.h"
 #include "utils/rls.h"
 
+#include "common/catalog.h"
 #include "common/compat.h"
 #include "topic/topic.h"
 
@@ -104,31 +100,28 @@ read_link(const Trigger *trigger)
 		link->needs_send = strstr(args[SUBSCRIPTION_RIGHTS], "send") != NULL;
 	}
 	if (trigger->tgnargs > SUBSCRIPTION_FILTER)
-	{
-		link->filter = DatumGetJsonbP(
-			DirectFunctionCall1(jsonb_in, CStringGetDatum(args[SUBSCRIPTION_FILTER])));
-		link->policy = topic_policy_compile(link->filter);
-	}
+		link->filter = args[SUBSCRIPTION_FILTER];
 	return link;
 }
 
 /* The result is in a new memory context, which belongs to the transaction. */
 static Topic *
-read_topic(Relation rel)
+read_topic(Oid relid, const FormData_pg_class *form)
 {
 	MemoryContext old_context = MemoryContextSwitchTo(AllocSetContextCreate(
-		TopTransactionContext, "sync_ext topic", ALLOCSET_SMALL_SIZES));
-	TriggerDesc *triggers = CopyTriggerDesc(rel->trigdesc);
+		TopTransactionContext, "sync_ext topic", ALLOCSET_START_SMALL_SIZES));
+	List *triggers = catalog_triggers(relid);
 	Oid subscription = qshape_function(SUBSCRIPTION_FUNCTION);
 	Oid source = qshape_function(SOURCE_FUNCTION);
 	Topic *topic = palloc0(sizeof(Topic));
+	ListCell *cell;
 
-	topic->relid = RelationGetRelid(rel);
-	topic->owner = rel->rd_rel->relowner;
-	topic->name = pstrdup(RelationGetRelationName(rel) + strlen(TOPIC_PREFIX));
-	for (int i = 0; triggers != NULL && i < triggers->numtriggers; i++)
+	topic->relid = relid;
+	topic->owner = form->relowner;
+	topic->name = pstrdup(NameStr(form->relname) + strlen(TOPIC_PREFIX));
+	foreach(cell, triggers)
 	{
-		const Trigger *trigger = &triggers->triggers[i];
+		const Trigger *trigger = lfirst(cell);
 
 		if (trigger->tgfoid == subscription)
 			topic->subscriptions = lappend(topic->subscriptions, read_link(trigger));
@@ -143,23 +136,22 @@ read_topic(Relation rel)
 static Topic *
 load_topic(Oid relid)
 {
-	Relation rel = try_relation_open(relid, AccessShareLock);
 	uint64 before = invalidations;
+	FormData_pg_class form;
 	Topic *topic;
 
-	if (rel == NULL)
+	if (!catalog_relation(relid, &form) || !is_topic(&form))
 		return NULL;
-	topic = is_topic(rel->rd_rel) ? read_topic(rel) : NULL;
+	topic = read_topic(relid, &form);
 
-	/* Our lock does not keep a link from being added meanwhile. */
-	if (topic != NULL && invalidations == before)
+	/* If it may have changed meanwhile, it is good for this call alone. */
+	if (invalidations == before)
 	{
 		CacheEntry *entry = hash_search(cache, &relid, HASH_ENTER, NULL);
 
 		*entry = (CacheEntry){relid, topic, false};
 		MemoryContextSetParent(GetMemoryChunkContext(topic), CacheMemoryContext);
 	}
-	relation_close(rel, AccessShareLock);
 	return topic;
 }
 
@@ -209,26 +201,6 @@ topic_find(const char *name, bool missing_ok)
 	return topic;
 }
 
-List *
-topic_list(void)
-{
-	Relation catalog = table_open(RelationRelationId, AccessShareLock);
-	SysScanDesc scan = systable_beginscan(catalog, InvalidOid, false, NULL, 0, NULL);
-	List *relids = NIL;
-	HeapTuple tuple;
-
-	while (HeapTupleIsValid(tuple = systable_getnext(scan)))
-	{
-		Form_pg_class form = (Form_pg_class) GETSTRUCT(tuple);
-
-		if (is_topic(form))
-			relids = lappend_oid(relids, form->oid);
-	}
-	systable_endscan(scan);
-	table_close(catalog, AccessShareLock);
-	return relids;
-}
-
 const TopicLink *
 topic_find_link(const List *links, Oid relid)
 {
@@ -242,12 +214,27 @@ topic_find_link(const List *links, Oid relid)
 	return NULL;
 }
 
-bool
-topic_allows(const Topic *topic, Oid roleid, AclMode right)
+Jsonb *
+topic_link_filter(const TopicLink *link)
+{
+	if (link->filter == NULL)
+		return NULL;
+	return DatumGetJsonbP(DirectFunctionCall1(jsonb_in, CStringGetDatum(link->filter)));
+}
+
+/* We hold no lock, so the table may have gone. */
+static bool
+has_privilege(Oid relid, Oid roleid, AclMode privilege)
 {
 	bool dropped = false;
 
-	return pg_class_aclcheck_ext(topic->relid, roleid, right, &dropped) == ACLCHECK_OK;
+	return pg_class_aclcheck_ext(relid, roleid, privilege, &dropped) == ACLCHECK_OK;
+}
+
+bool
+topic_allows(const Topic *topic, Oid roleid, AclMode right)
+{
+	return has_privilege(topic->relid, roleid, right);
 }
 
 void
@@ -264,18 +251,20 @@ topic_check_right(const Topic *topic, Oid roleid, AclMode right)
 
 /* A copy is stored past the queue's policies, so none may apply to its sender. */
 bool
-topic_owner_may_send(const Topic *topic, const Queue *queue)
+topic_owner_may_send(const Topic *topic, Oid queue)
 {
-	return queue_allows(queue, topic->owner, QUEUE_SEND) &&
-		   check_enable_rls(queue->relid, topic->owner, true) != RLS_ENABLED;
+	return has_privilege(queue, topic->owner, ACL_INSERT) &&
+		   check_enable_rls(queue, topic->owner, true) != RLS_ENABLED;
 }
 
 bool
-topic_subscription_is_active(const Topic *topic, const TopicLink *link,
-							 const Queue *queue)
+topic_subscription_is_active(const Topic *topic, const TopicLink *link)
 {
-	if (link->needs_send && !topic_owner_may_send(topic, queue))
+	FormData_pg_class queue;
+
+	if (link->needs_send && !topic_owner_may_send(topic, link->relid))
 		return false;
 	return !link->needs_subscribe ||
-		   topic_allows(topic, queue->rel->rd_rel->relowner, TOPIC_SUBSCRIBE);
+		   (catalog_relation(link->relid, &queue) &&
+			topic_allows(topic, queue.relowner, TOPIC_SUBSCRIBE));
 }

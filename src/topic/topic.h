@@ -19,9 +19,9 @@
 #define SYNC_EXT_TOPIC_TOPIC_H
 
 #include "nodes/parsenodes.h"
+#include "utils/jsonb.h"
 
 #include "queue/queue.h"
-#include "topic/policy.h"
 
 #define TOPIC_PREFIX "topic_"
 #define TOPIC_PUBLISH ACL_INSERT
@@ -48,8 +48,7 @@ typedef struct TopicLink
 	bool on_body;
 	bool needs_subscribe; /* the right of the queue's owner, on the topic */
 	bool needs_send;      /* the right of the topic's owner, on the queue */
-	Jsonb *filter;
-	Policy *policy;
+	char *filter;         /* as text, or NULL */
 } TopicLink;
 
 /* A picture of a topic, which stays in memory until the transaction ends. */
@@ -60,24 +59,22 @@ typedef struct Topic
 	Oid owner;
 	List *subscriptions; /* in an order that all backends share */
 	List *sources;
+	struct Router *router; /* private to router.c */
 } Topic;
 
-/* These leave no lock. */
+/* These take no lock. */
 extern const Topic *topic_find(const char *name, bool missing_ok);
 extern const Topic *topic_find_relid(Oid relid);
 
-/* The OIDs of this database's topics. */
-extern List *topic_list(void);
-
 extern const TopicLink *topic_find_link(const List *links, Oid relid);
+extern Jsonb *topic_link_filter(const TopicLink *link);
 
 extern bool topic_allows(const Topic *topic, Oid roleid, AclMode right);
 extern void topic_check_right(const Topic *topic, Oid roleid, AclMode right);
 
-extern bool topic_owner_may_send(const Topic *topic, const Queue *queue);
+extern bool topic_owner_may_send(const Topic *topic, Oid queue);
 
 /* A subscription pauses when a right that it rests on is taken away. */
-extern bool topic_subscription_is_active(const Topic *topic, const TopicLink *link,
-										 const Queue *queue);
+extern bool topic_subscription_is_active(const Topic *topic, const TopicLink *link);
 
 #endif /* SYNC_EXT_TOPIC_TOPIC_H */

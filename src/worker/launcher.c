@@ -51,6 +51,7 @@ static const struct
 	[WORKER_CHORES] = {"chores", "worker_chores_main", 2},
 	[WORKER_DISPATCHER] = {"dispatcher", "consumer_dispatcher_main", PG_INT32_MAX},
 	[WORKER_NOTIFIER] = {"notifier", "worker_notifier_main", PG_INT32_MAX},
+	[WORKER_RELAY] = {"relay", "topic_relay_main", PG_INT32_MAX},
 };
 
 /* Our side of a WorkerPost. */
@@ -195,8 +196,7 @@ list_databases(void)
 
 	StartTransactionCommand();
 
-	/* This comes first: a database that had areas before the scan cannot be too new for
-	 * it. */
+	/* A database that had areas before the scan cannot be too new for it. */
 	with_areas = shared_databases();
 	foreach(cell, with_areas)
 		find_or_add_database(lfirst_oid(cell))->exists = false;

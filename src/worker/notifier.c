@@ -21,16 +21,16 @@ PGDLLEXPORT void worker_notifier_main(Datum arg);
 #define WATCH_PREPARED_MS 50
 #define LINGER_MS 10000
 
+static void
+make_pass(void)
+{
+	if (notify_send())
+		demand_worker(WORKER_NOTIFIER, TimestampTzPlusMilliseconds(GetCurrentTimestamp(),
+																   WATCH_PREPARED_MS));
+}
+
 void
 worker_notifier_main(Datum arg)
 {
-	worker_take_post(WORKER_NOTIFIER);
-	do
-	{
-		if (notify_send())
-			demand_worker(WORKER_NOTIFIER, TimestampTzPlusMilliseconds(
-											   GetCurrentTimestamp(), WATCH_PREPARED_MS));
-		pg_usleep(COALESCE_MS * 1000L);
-	} while (worker_await_demand(LINGER_MS));
-	worker_leave_post();
+	worker_serve(WORKER_NOTIFIER, make_pass, COALESCE_MS, LINGER_MS);
 }

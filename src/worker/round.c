@@ -17,7 +17,6 @@
 #include "pgstat.h"
 #include "utils/inval.h"
 #include "utils/memutils.h"
-#include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
 #include "common/guc.h"
@@ -26,6 +25,7 @@
 #include "consumer/dispatcher.h"
 #include "queue/maintenance.h"
 #include "sync/admin/purge.h"
+#include "topic/relay.h"
 #include "worker/round.h"
 
 PGDLLEXPORT void worker_chores_main(Datum arg);
@@ -40,8 +40,8 @@ PGDLLEXPORT void worker_chores_main(Datum arg);
 #define CALLS_PER_CACHE_RESET 200
 
 static const Chore *const chores[] = {
-	&consumer_dispatch_chore, &queue_maintenance_chore, &sync_purge_chore,
-	&sync_marks_chore,        &shared_reclaim_chore,
+	&consumer_dispatch_chore, &topic_relay_chore, &queue_maintenance_chore,
+	&sync_purge_chore,        &sync_marks_chore,  &shared_reclaim_chore,
 };
 
 /* A call of a chore: a step on a relation or, with none, its listing. */
@@ -49,6 +49,7 @@ typedef struct Call
 {
 	const Chore *chore;
 	Oid relid;
+	List *next; /* the OIDs of the relations that it found to need a step */
 } Call;
 
 /* These live in TopMemoryContext, as the process ends with its round. */
@@ -110,11 +111,10 @@ failed_before(const ChoreFailure *failure)
 	return false;
 }
 
-/* Keep the current error for the health view, and log it if it is new. */
+/* Keep the error for the health view, and log it if it is new. */
 static void
-record_failure(const Call *call)
+record_failure(const Call *call, ErrorData *error)
 {
-	ErrorData *error = CopyErrorData();
 	ChoreFailure *failure;
 
 	/* Someone else is using the relation, which is no fault. */
@@ -130,7 +130,7 @@ record_failure(const Call *call)
 	new_failures = lappend(new_failures, failure);
 
 	if (!failed_before(failure))
-		EmitErrorReport();
+		worker_log(error);
 }
 
 static void
@@ -143,69 +143,32 @@ describe_call(void *arg)
 }
 
 static List *
-add_step(List *steps, const Chore *chore, Oid relid)
+add_call(List *calls, const Chore *chore, Oid relid)
 {
-	MemoryContext old_context = MemoryContextSwitchTo(TopMemoryContext);
-	Call *step = palloc(sizeof(Call));
+	Call *call = palloc(sizeof(Call));
 
-	*step = (Call){chore, relid};
-	steps = lappend(steps, step);
-	MemoryContextSwitchTo(old_context);
-	return steps;
+	*call = (Call){chore, relid};
+	return lappend(calls, call);
 }
 
-/* Make the call in a transaction, and add the steps that follow from it. */
 static void
-make_call(Call *call, List **next)
+make_call(void *arg)
 {
 	static uint64 calls_made;
-	ErrorContextCallback context = {error_context_stack, describe_call, call};
-	bool more = false;
+	Call *call = arg;
+	List *next;
 
-	error_context_stack = &context;
-	SetCurrentStatementStartTimestamp();
-	StartTransactionCommand();
 	if (++calls_made % CALLS_PER_CACHE_RESET == 0)
 		InvalidateSystemCaches();
-	PushActiveSnapshot(GetTransactionSnapshot());
 	pgstat_report_activity(STATE_RUNNING, call->chore->name);
 
 	if (OidIsValid(call->relid))
-		more = call->chore->step(call->relid);
+		next = call->chore->step(call->relid) ? list_make1_oid(call->relid) : NIL;
 	else
-	{
-		List *relids = call->chore->list();
-		ListCell *cell;
+		next = call->chore->list();
 
-		foreach(cell, relids)
-			*next = add_step(*next, call->chore, lfirst_oid(cell));
-	}
-
-	PopActiveSnapshot();
-	CommitTransactionCommand();
-	error_context_stack = context.previous;
-
-	if (more)
-		*next = add_step(*next, call->chore, call->relid);
-}
-
-static void
-make_call_or_record_failure(Call *call, List **next)
-{
-	PG_TRY();
-	{
-		make_call(call, next);
-	}
-	PG_CATCH();
-	{
-		HOLD_INTERRUPTS();
-		MemoryContextSwitchTo(TopMemoryContext);
-		record_failure(call);
-		AbortOutOfAnyTransaction();
-		FlushErrorState();
-		RESUME_INTERRUPTS();
-	}
-	PG_END_TRY();
+	MemoryContextSwitchTo(TopMemoryContext);
+	call->next = list_copy(next);
 }
 
 /* Make each call, whatever becomes of the others, and return those that follow. */
@@ -217,8 +180,19 @@ make_calls(List *calls)
 
 	foreach(cell, calls)
 	{
-		worker_check_signals();
-		make_call_or_record_failure(lfirst(cell), &next);
+		Call *call = lfirst(cell);
+		ErrorContextCallback context = {error_context_stack, describe_call, call};
+		ErrorData *error;
+
+		error_context_stack = &context;
+		error = worker_try(make_call, call);
+		error_context_stack = context.previous;
+
+		if (error != NULL)
+			record_failure(call, error);
+		for (int i = 0; error == NULL && i < list_length(call->next); i++)
+			next = add_call(next, call->chore, list_nth_oid(call->next, i));
+		list_free(call->next);
 	}
 	list_free_deep(calls);
 	return next;
@@ -232,7 +206,7 @@ run_chores(void)
 	List *calls = NIL;
 
 	for (size_t i = 0; i < lengthof(chores); i++)
-		calls = add_step(calls, chores[i], InvalidOid);
+		calls = add_call(calls, chores[i], InvalidOid);
 	calls = make_calls(calls);
 
 	do

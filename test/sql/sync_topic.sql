@@ -41,5 +41,5 @@ SELECT count(*) FROM mq.q_everything;
 SELECT sync.configure('orders', topic => 'changes');
 SELECT topic FROM sync.tables;
 SELECT sync.disable('orders'), mq.drop_topic('changes'), mq.drop('everything'), mq.drop('deletes');
-DROP TABLE orders;
+DROP TABLE orders, sync_ext.backlog;
 DROP ROLE regress_owner, regress_writer;

@@ -17,14 +17,12 @@ SELECT count(*), count(DISTINCT group_id), max(length(group_id)) FROM mq.q_slow;
 DELETE FROM things;
 SELECT mq.purge('picky');
 
--- What a subscriber's own constraint refuses is a dead letter.
-ALTER TABLE mq.q_picky ADD CONSTRAINT positive CHECK ((message -> 'new' -> 'n')::int > 0);
-INSERT INTO things VALUES ('a', 1), ('b', -1), ('c', 1);
-SELECT message -> 'key' FROM mq.q_picky ORDER BY msg_id;
-SELECT message -> 'key', headers ->> 'x-error' FROM mq.q_picky_dlq;
-ALTER TABLE mq.q_picky DROP CONSTRAINT positive;
-SELECT mq.redrive('picky_dlq');
-SELECT count(*) FROM mq.q_picky;
+-- A queue that its owner has altered gets its changes from the relay.
+ALTER TABLE mq.q_picky ADD CONSTRAINT never CHECK (false);
+BEGIN;
+INSERT INTO things VALUES ('a', 1), ('b', 1);
+SELECT queue, message -> 'key' FROM sync_ext.backlog ORDER BY id;
+ROLLBACK;
 
 -- Another role's topic of the same name gets nothing, whatever it grants.
 DROP TABLE mq.topic_changes;
@@ -36,7 +34,7 @@ RESET ROLE;
 INSERT INTO things VALUES ('d', 1);
 SELECT count(*) FROM mq.q_loot;
 
-DROP TABLE things;
+DROP TABLE things, sync_ext.backlog;
 DROP OWNED BY regress_stranger;
 DROP ROLE regress_stranger;
 SELECT mq.drop('picky'), mq.drop('slow');
