@@ -7,6 +7,9 @@ DATA_built = $(EXTENSION)--$(EXTVERSION).sql
 PG_CPPFLAGS = -Isrc
 EXTRA_CLEAN = build
 
+# The JIT compiler has nothing here to inline, and could not link to hidden symbols.
+override with_llvm = no
+
 REGRESS = $(basename $(notdir $(sort $(wildcard test/sql/*.sql))))
 REGRESS_OPTS = --inputdir=test --load-extension=$(EXTENSION) --encoding=UTF8 --no-locale
 ISOLATION = $(basename $(notdir $(sort $(wildcard test/specs/*.spec))))
@@ -23,7 +26,12 @@ ifneq ($(filter-out $(TOOL_GOALS),$(or $(MAKECMDGOALS),all)),)
 PGXS := $(shell $(PG_CONFIG) --pgxs)
 include $(PGXS)
 
-$(OBJS) $(OBJS:.o=.bc): $(wildcard src/*/*.h src/*/*/*.h)
+$(OBJS): $(wildcard src/*/*.h src/*/*/*.h)
+
+# Later versions hide a library's internal symbols by themselves.
+ifneq ($(filter 14 15,$(MAJORVERSION)),)
+override CPPFLAGS += -fvisibility=hidden -include src/common/exports.h
+endif
 
 # The install script is its parts, in the order of their names.
 $(DATA_built): $(sort $(wildcard sql/*.sql))

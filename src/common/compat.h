@@ -63,7 +63,7 @@ InitMaterializedSRF(FunctionCallInfo fcinfo, bits32 flags)
 
 /* New in PostgreSQL 16 */
 #if PG_VERSION_NUM < 160000
-extern void _PG_init(void);
+extern PGDLLEXPORT void _PG_init(void);
 
 #include "catalog/pg_class.h"
 #include "catalog/pg_database.h"

@@ -8,31 +8,37 @@
  * and a worker sends what is marked.  A signal stays listed until its NOTIFY has
  * committed, so a worker that dies in between loses nothing.
  *
- * COMMIT PREPARED runs no callback of ours.  PREPARE therefore lists the channel
- * with its xid, for the worker to watch.
+ * COMMIT PREPARED runs no callback of ours, and may come after a restart or a
+ * failover.  PREPARE therefore writes the channel to a table, which the worker
+ * watches for as long as it has rows.
  *
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
 
-#include "access/transam.h"
+#include "access/heapam.h"
+#include "access/table.h"
+#include "access/tableam.h"
 #include "access/xact.h"
 #include "commands/async.h"
 #include "miscadmin.h"
-#include "storage/procarray.h"
+#include "utils/builtins.h"
 #include "utils/memutils.h"
+#include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
+#include "common/catalog.h"
 #include "common/demand.h"
 #include "common/notify.h"
 #include "common/shared.h"
+
+#define PREPARED_SIGNALS "prepared_signals"
 
 typedef struct Signal
 {
 	dsa_pointer next;
 	bool due;
 	bool sending;
-	TransactionId prepared; /* the signal falls due if this commits */
 	char channel[NAMEDATALEN];
 } Signal;
 
@@ -40,7 +46,7 @@ typedef struct Signal
 typedef struct Request
 {
 	SubTransactionId subid;
-	dsa_pointer pointer; /* allocated ahead, as nothing may fail after commit */
+	dsa_pointer pointer; /* allocated ahead, as an error after commit is a panic */
 	Signal *signal;
 } Request;
 
@@ -52,51 +58,29 @@ signal_at(dsa_pointer pointer)
 	return dsa_get_address(shared_heap(), pointer);
 }
 
-/* Stop watching the signal's prepared transaction, if that has ended. */
-static void
-settle_prepared(Signal *signal)
-{
-	if (TransactionIdIsValid(signal->prepared) &&
-		!TransactionIdIsInProgress(signal->prepared))
-	{
-		signal->due |= TransactionIdDidCommit(signal->prepared);
-		signal->prepared = InvalidTransactionId;
-	}
-}
-
-/* A listed signal that can stand for a new one, which may need an xid watched. */
 static Signal *
-find_signal(const DatabaseDemand *database, const char *channel, bool must_watch)
+find_signal(const DatabaseDemand *database, const char *channel)
 {
 	Signal *signal = signal_at(database->signals);
 
-	for (; signal != NULL; signal = signal_at(signal->next))
-	{
-		if (strcmp(signal->channel, channel) != 0)
-			continue;
-		if (!must_watch)
-			break;
-		settle_prepared(signal);
-		if (!TransactionIdIsValid(signal->prepared))
-			break;
-	}
+	while (signal != NULL && strcmp(signal->channel, channel) != 0)
+		signal = signal_at(signal->next);
 	return signal;
 }
 
-/* List this transaction's signals, as due now or once "prepared" commits. */
+/* List this transaction's signals as due. */
 static void
-post_requests(TransactionId prepared)
+post_requests(void)
 {
 	DatabaseDemand *database = demand_database(MyDatabaseId);
-	bool is_news = TransactionIdIsValid(prepared);
+	bool is_news = false;
 	ListCell *cell;
 
 	LWLockAcquire(&database->lock, LW_EXCLUSIVE);
 	foreach(cell, requests)
 	{
 		Request *request = lfirst(cell);
-		Signal *signal = find_signal(database, request->signal->channel,
-									 TransactionIdIsValid(prepared));
+		Signal *signal = find_signal(database, request->signal->channel);
 
 		if (signal == NULL)
 		{
@@ -105,16 +89,36 @@ post_requests(TransactionId prepared)
 			database->signals = request->pointer;
 			request->pointer = InvalidDsaPointer;
 		}
-
-		if (TransactionIdIsValid(prepared))
-			signal->prepared = prepared;
-		else if (!signal->due)
+		if (!signal->due)
 			is_news = signal->due = true;
 	}
 	LWLockRelease(&database->lock);
 
 	if (is_news)
 		demand_worker(WORKER_NOTIFIER, GetCurrentTimestamp());
+}
+
+/* Returns NULL if the extension has been dropped. */
+static Relation
+open_prepared_signals(LOCKMODE lockmode)
+{
+	Oid relid = catalog_own_relation(PREPARED_SIGNALS);
+
+	return OidIsValid(relid) ? try_table_open(relid, lockmode) : NULL;
+}
+
+void
+notify_after_commit_prepared(const char *channel)
+{
+	Relation rel = open_prepared_signals(RowExclusiveLock);
+	Datum name = DirectFunctionCall1(namein, CStringGetDatum(channel));
+	bool isnull = false;
+
+	if (rel == NULL)
+		return;
+	simple_heap_insert(rel, heap_form_tuple(RelationGetDescr(rel), &name, &isnull));
+	table_close(rel, NoLock);
+	demand_worker_at_end(WORKER_NOTIFIER);
 }
 
 /* Drop the requests that were made in this subtransaction, or a later one. */
@@ -135,16 +139,15 @@ drop_requests(SubTransactionId since)
 static void
 at_transaction_end(XactEvent event, void *arg)
 {
-	if (requests == NIL)
-		return;
+	for (int i = 0; event == XACT_EVENT_PRE_PREPARE && i < list_length(requests); i++)
+		notify_after_commit_prepared(
+			((Request *) list_nth(requests, i))->signal->channel);
 
-	if (event == XACT_EVENT_COMMIT)
-		post_requests(InvalidTransactionId);
-	else if (event == XACT_EVENT_PREPARE)
-		post_requests(GetTopTransactionIdIfAny());
-	else if (event != XACT_EVENT_ABORT)
-		return;
-	drop_requests(TopSubTransactionId);
+	if (event == XACT_EVENT_COMMIT && requests != NIL)
+		post_requests();
+	if (event == XACT_EVENT_COMMIT || event == XACT_EVENT_ABORT ||
+		event == XACT_EVENT_PREPARE)
+		drop_requests(TopSubTransactionId);
 }
 
 static void
@@ -201,7 +204,6 @@ begin_sending(DatabaseDemand *database)
 	for (Signal *signal = signal_at(database->signals); signal != NULL;
 		 signal = signal_at(signal->next))
 	{
-		settle_prepared(signal);
 		signal->sending |= signal->due;
 		signal->due = false;
 		if (signal->sending)
@@ -211,12 +213,11 @@ begin_sending(DatabaseDemand *database)
 	return channels;
 }
 
-/* Free the signals that are done with; return whether any awaits a transaction. */
-static bool
+/* Free the signals that are done with. */
+static void
 finish_sending(DatabaseDemand *database)
 {
 	dsa_pointer *link = &database->signals;
-	bool awaiting = false;
 
 	LWLockAcquire(&database->lock, LW_EXCLUSIVE);
 	while (DsaPointerIsValid(*link))
@@ -225,8 +226,7 @@ finish_sending(DatabaseDemand *database)
 		Signal *signal = signal_at(pointer);
 
 		signal->sending = false;
-		awaiting |= TransactionIdIsValid(signal->prepared);
-		if (signal->due || TransactionIdIsValid(signal->prepared))
+		if (signal->due)
 			link = &signal->next;
 		else
 		{
@@ -235,7 +235,39 @@ finish_sending(DatabaseDemand *database)
 		}
 	}
 	LWLockRelease(&database->lock);
-	return awaiting;
+}
+
+/*
+ * Returns whether the table is left with rows, committed or not.  With "send", those
+ * that have committed are signalled, and removed.
+ */
+static bool
+scan_prepared_signals(bool send)
+{
+	Relation rel = open_prepared_signals(RowExclusiveLock);
+	bool any_left = false;
+	SnapshotData dirty;
+	TableScanDesc scan;
+	HeapTuple tuple;
+
+	if (rel == NULL)
+		return false;
+
+	InitDirtySnapshot(dirty);
+	scan = table_beginscan(rel, &dirty, 0, NULL);
+	while ((tuple = heap_getnext(scan, ForwardScanDirection)) != NULL)
+	{
+		if (!send || TransactionIdIsValid(dirty.xmin))
+			any_left = true;
+		else
+		{
+			Async_Notify(GETSTRUCT(tuple), NULL);
+			simple_heap_delete(rel, &tuple->t_self);
+		}
+	}
+	table_endscan(scan);
+	table_close(rel, NoLock);
+	return any_left;
 }
 
 bool
@@ -244,15 +276,34 @@ notify_send(void)
 	DatabaseDemand *database = demand_database(MyDatabaseId);
 	List *channels;
 	ListCell *cell;
+	bool awaiting;
 
 	StartTransactionCommand();
+	PushActiveSnapshot(GetTransactionSnapshot());
 	channels = begin_sending(database);
 	foreach(cell, channels)
 		Async_Notify(lfirst(cell), NULL);
+	awaiting = scan_prepared_signals(true);
+	PopActiveSnapshot();
 	CommitTransactionCommand();
 
-	return finish_sending(database);
+	finish_sending(database);
+	return awaiting;
 }
+
+/* After a restart, nothing else tells of a prepared transaction. */
+static List *
+demand_notifier(void)
+{
+	if (scan_prepared_signals(false))
+		demand_worker(WORKER_NOTIFIER, GetCurrentTimestamp());
+	return NIL;
+}
+
+const Chore notify_prepared_chore = {
+	.name = "watching prepared transactions",
+	.list = demand_notifier,
+};
 
 void
 notify_discard(Oid dboid)

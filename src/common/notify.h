@@ -8,12 +8,20 @@
 #ifndef SYNC_EXT_NOTIFY_H
 #define SYNC_EXT_NOTIFY_H
 
+#include "common/chore.h"
+
 /*
  * Have the worker signal the channel, with no payload, after this transaction
  * commits.  A burst is coalesced, but its last signal is never dropped.  Cheap
  * enough to call per row.
  */
 extern void notify_after_commit(const char *channel);
+
+/* The same, from a callback at XACT_EVENT_PRE_PREPARE. */
+extern void notify_after_commit_prepared(const char *channel);
+
+/* Asks for a notifier while a prepared transaction has something to signal. */
+extern const Chore notify_prepared_chore;
 
 /*
  * The worker's half: signal the channels that are due, in a transaction of its

@@ -10,10 +10,10 @@
 #include "postgres.h"
 
 #include "miscadmin.h"
-#include "utils/inval.h"
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
 
+#include "common/invalidation.h"
 #include "common/process.h"
 #include "consumer/dispatcher.h"
 #include "consumer/seat.h"
@@ -205,7 +205,7 @@ make_pass(void)
 void
 consumer_dispatcher_main(Datum arg)
 {
-	CacheRegisterRelcacheCallback(forget_queues, (Datum) 0);
+	invalidation_subscribe(forget_queues, (Datum) 0);
 	worker_serve(WORKER_DISPATCHER, make_pass, COALESCE_MS, LINGER_MS);
 }
 

@@ -93,7 +93,7 @@ at_transaction_end(XactEvent event, void *arg)
 
 		/* A transaction that has run NOTIFY cannot be prepared. */
 		if (event == XACT_EVENT_PRE_PREPARE)
-			notify_after_commit(entry->channel);
+			notify_after_commit_prepared(entry->channel);
 		else if (event == XACT_EVENT_PRE_COMMIT && pass_throttle(entry))
 			Async_Notify(entry->channel, NULL);
 	}

@@ -7,9 +7,9 @@
  */
 #include "postgres.h"
 
-#include "utils/inval.h"
 #include "utils/rel.h"
 
+#include "common/invalidation.h"
 #include "queue/cache.h"
 
 typedef struct CacheEntry
@@ -55,7 +55,7 @@ qcache_get(RelationCache *cache, Relation rel, RelationCacheBuild build, const v
 						   .entrysize = offsetof(CacheEntry, value) + cache->size};
 
 		cache->entries = hash_create(cache->name, 16, &control, HASH_ELEM | HASH_BLOBS);
-		CacheRegisterRelcacheCallback(invalidate, PointerGetDatum(cache));
+		invalidation_subscribe(invalidate, PointerGetDatum(cache));
 	}
 
 	entry = hash_search(cache->entries, &relid, HASH_FIND, NULL);

@@ -21,6 +21,7 @@
 
 #include "common/catalog.h"
 #include "common/compat.h"
+#include "common/invalidation.h"
 #include "topic/topic.h"
 
 typedef struct CacheEntry
@@ -165,7 +166,7 @@ topic_find_relid(Oid relid)
 		HASHCTL control = {.keysize = sizeof(Oid), .entrysize = sizeof(CacheEntry)};
 
 		cache = hash_create("sync_ext topics", 16, &control, HASH_ELEM | HASH_BLOBS);
-		CacheRegisterRelcacheCallback(invalidate, (Datum) 0);
+		invalidation_subscribe(invalidate, (Datum) 0);
 	}
 	if (cache_has_stale)
 		evict_stale();

@@ -20,6 +20,7 @@
 #include "utils/timestamp.h"
 
 #include "common/guc.h"
+#include "common/notify.h"
 #include "common/process.h"
 #include "common/shared.h"
 #include "consumer/dispatcher.h"
@@ -40,8 +41,9 @@ PGDLLEXPORT void worker_chores_main(Datum arg);
 #define CALLS_PER_CACHE_RESET 200
 
 static const Chore *const chores[] = {
-	&consumer_dispatch_chore, &topic_relay_chore, &queue_maintenance_chore,
-	&sync_purge_chore,        &sync_marks_chore,  &shared_reclaim_chore,
+	&notify_prepared_chore,   &consumer_dispatch_chore, &topic_relay_chore,
+	&queue_maintenance_chore, &sync_purge_chore,        &sync_marks_chore,
+	&shared_reclaim_chore,
 };
 
 /* A call of a chore: a step on a relation or, with none, its listing. */

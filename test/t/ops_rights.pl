@@ -33,7 +33,7 @@ my $FOR_ALL = qr{^(?:
 	| sync_ext\.(?:list_\w+ | table_status | worker_health | old_transaction_age
 	               | changed_objects | tables_using_type)
 )$}x;
-my $FOR_NONE = qr/ sync_ext\.(?:marks|states|runs|canary|\w+_health)$/;
+my $FOR_NONE = qr/ sync_ext\.(?:marks|states|prepared_signals|runs|canary|\w+_health)$/;
 
 # These fail for everyone here, and not for want of a right.
 my %FAILS = ('mq.import_pgmq' => '42P01', 'sync_ext.dropped_objects' => '39P03');

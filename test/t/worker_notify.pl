@@ -78,4 +78,16 @@ kill 'TERM', $notifier;
 kill 'CONT', $notifier;
 is(signals_until('jobs'), 1, 'whose successor sends the signal');
 
+# The channel's row is all that is left of a transaction's wish to signal.
+sql($node, "BEGIN; $send; PREPARE TRANSACTION '$_'") for qw(kept dropped);
+$node->stop('immediate');
+$node->start;
+$listener = session($node);
+$listener->query(qq{LISTEN "$_"}) for keys %queue_of;
+sql($node, "ROLLBACK PREPARED 'dropped'");
+is(signals_so_far(), 0, 'after a crash, a prepared transaction signals nothing');
+sql($node, "COMMIT PREPARED 'kept'");
+is(signals_until('jobs'), 1, 'until it commits');
+ok(wait_for($node, 'SELECT count(*) = 0 FROM sync_ext.prepared_signals'), 'and leaves nothing behind');
+
 done_testing();

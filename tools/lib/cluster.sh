@@ -76,10 +76,10 @@ build() {
 	(
 		flock 9
 		find "$dir" -type f ! -name '*.o' -delete
-		tar -C "$root" -c --format=posix --exclude='*.o' --exclude='*.bc' \
+		tar -C "$root" -c --format=posix --exclude='*.o' \
 			Makefile sync_ext.control pgmq sql src | tar -C "$dir" -x
 		MAKEFLAGS='' PATH=$PATH:$bindir make -s -C "$dir" -j"$(nproc)" \
-			PG_CONFIG="$PG_CONFIG" COPT="$flags" with_llvm=no "${compiler[@]}" "$@" >&2
+			PG_CONFIG="$PG_CONFIG" COPT="$flags" "${compiler[@]}" "$@" >&2
 	) 9>"$dir.lock"
 }
 

@@ -27,6 +27,7 @@
 
 #include "common/chore.h"
 #include "common/compat.h"
+#include "common/invalidation.h"
 #include "sync/table/catalog.h"
 #include "sync/table/table.h"
 
@@ -93,7 +94,7 @@ find_member(Oid relid)
 		retired = AllocSetContextCreate(TopMemoryContext, "sync_ext stale tables",
 										ALLOCSET_SMALL_SIZES);
 		members = hash_create("sync_ext tables", 32, &control, HASH_ELEM | HASH_BLOBS);
-		CacheRegisterRelcacheCallback(invalidate, 0);
+		invalidation_subscribe(invalidate, 0);
 		RegisterXactCallback(free_retired, NULL);
 	}
 
