@@ -10,7 +10,8 @@ CREATE TABLE sync_ext.states (
     reset_at timestamptz NOT NULL,
     purged_rows bigint NOT NULL,
     delta oid NOT NULL,
-    purged bytea NOT NULL,
+    loss_bound bytea NOT NULL,
+    latest_losses bytea NOT NULL,
     reset_reason text
 ) USING heap;
 CREATE INDEX states_index ON sync_ext.states (delta);
@@ -20,7 +21,7 @@ COMMENT ON TABLE sync_ext.states IS
 CREATE TABLE sync_ext.marks (
     at bigint NOT NULL,
     lineage bigint NOT NULL,
-    begins_run boolean NOT NULL,
+    up_since bigint NOT NULL,
     horizon bytea NOT NULL
 ) USING heap;
 CREATE INDEX marks_index ON sync_ext.marks (at);

@@ -27,12 +27,16 @@ FROM sync_ext.table_status() AS t,
         UNION ALL
         SELECT 'error', 'its side tables are missing',
                'Call sync.configure() with no settings.'
-        WHERE t.delta_rows IS NULL
+        WHERE t.delta_rows IS NULL AND t.base_syncs IS NOT NULL -- both are null while it is locked
         UNION ALL
         SELECT 'error',
                format('a versioning trigger on %s is disabled or missing', member),
                'Changes are not reaching clients. Call sync.configure() with no settings.'
-        FROM (SELECT t.tbl UNION SELECT relid FROM pg_partition_tree(t.tbl)) AS members (member)
+        -- pg_partition_tree() would wait for locks.
+        FROM (WITH RECURSIVE tree (member) AS (
+                  SELECT t.tbl
+                  UNION SELECT inhrelid::regclass FROM tree JOIN pg_inherits ON inhparent = member)
+              TABLE tree) AS members
         WHERE 4 > (SELECT count(DISTINCT tgfoid) FROM pg_trigger
                    WHERE tgrelid = member AND tgenabled IN ('A', 'O')
                      AND tgfoid IN ('sync_ext.before_delete'::regproc, 'sync_ext.before_row'::regproc,

@@ -42,6 +42,21 @@ $$;
 COMMENT ON FUNCTION sync_ext.tables_using_type IS
     'internal: the tables whose columns hold a type, at any depth';
 
+CREATE FUNCTION sync_ext.policies_calling(changed oid) RETURNS SETOF sync_ext.ddl_object
+LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
+    WITH RECURSIVE callers (classid, objid) AS (
+        SELECT 'pg_proc'::regclass::oid, changed
+        UNION
+        SELECT d.classid, d.objid
+        FROM callers JOIN pg_depend AS d ON (d.refclassid, d.refobjid) = (callers.classid, callers.objid)
+        WHERE d.classid IN ('pg_proc'::regclass, 'pg_operator'::regclass, 'pg_policy'::regclass)
+    )
+    SELECT classid, objid, polrelid, NULL
+    FROM callers JOIN pg_policy AS p ON (p.tableoid, p.oid) = (classid, objid)
+$$;
+COMMENT ON FUNCTION sync_ext.policies_calling IS
+    'internal: the policies that depend on a function, at any depth';
+
 CREATE FUNCTION sync_ext.follow_ddl() RETURNS event_trigger
 LANGUAGE c AS 'MODULE_PATHNAME', 'sync_follow_ddl';
 COMMENT ON FUNCTION sync_ext.follow_ddl IS 'internal: keeps versioning in step with migrations';
@@ -52,7 +67,7 @@ CREATE EVENT TRIGGER sync_ext_command_start ON ddl_command_start
 CREATE EVENT TRIGGER sync_ext_command_end ON ddl_command_end
     WHEN TAG IN ('ALTER TABLE', 'CREATE TABLE', 'CREATE SCHEMA', 'CREATE INDEX', 'ALTER TYPE',
                  'CREATE FOREIGN TABLE', 'ALTER FOREIGN TABLE', 'CREATE POLICY', 'ALTER POLICY',
-                 'CREATE TRIGGER', 'ALTER VIEW', 'ALTER MATERIALIZED VIEW')
+                 'CREATE TRIGGER', 'ALTER VIEW', 'ALTER MATERIALIZED VIEW', 'CREATE FUNCTION')
     EXECUTE FUNCTION sync_ext.follow_ddl();
 CREATE EVENT TRIGGER sync_ext_drop ON sql_drop EXECUTE FUNCTION sync_ext.follow_ddl();
 CREATE EVENT TRIGGER sync_ext_rewrite ON table_rewrite EXECUTE FUNCTION sync_ext.follow_ddl();

@@ -32,8 +32,8 @@ catalog_relation(Oid relid, FormData_pg_class *form)
 	return true;
 }
 
-static Trigger *
-read_trigger(HeapTuple tuple, TupleDesc desc)
+Trigger *
+catalog_read_trigger(HeapTuple tuple, TupleDesc desc)
 {
 	Form_pg_trigger form = (Form_pg_trigger) GETSTRUCT(tuple);
 	Trigger *trigger = palloc(sizeof(Trigger));
@@ -65,7 +65,8 @@ catalog_triggers(Oid relid)
 				ObjectIdGetDatum(relid));
 	scan = systable_beginscan(catalog, TriggerRelidNameIndexId, true, NULL, 1, &key);
 	while (HeapTupleIsValid(tuple = systable_getnext(scan)))
-		triggers = lappend(triggers, read_trigger(tuple, RelationGetDescr(catalog)));
+		triggers =
+			lappend(triggers, catalog_read_trigger(tuple, RelationGetDescr(catalog)));
 	systable_endscan(scan);
 	table_close(catalog, AccessShareLock);
 	return triggers;

@@ -11,6 +11,8 @@
 #ifndef SYNC_EXT_CATALOG_H
 #define SYNC_EXT_CATALOG_H
 
+#include "access/htup.h"
+#include "access/tupdesc.h"
 #include "catalog/pg_class.h"
 #include "nodes/pg_list.h"
 #include "utils/reltrigger.h"
@@ -23,6 +25,7 @@ extern bool catalog_relation(Oid relid, FormData_pg_class *form);
  * tgconstrrelid and the arguments are set.
  */
 extern List *catalog_triggers(Oid relid);
+extern Trigger *catalog_read_trigger(HeapTuple tuple, TupleDesc desc);
 
 /* The relation of that name in schema sync_ext, or InvalidOid. */
 extern Oid catalog_own_relation(const char *name);

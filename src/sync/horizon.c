@@ -28,8 +28,8 @@ sync_own_xid(void)
 	return U64FromFullTransactionId(GetTopFullTransactionIdIfAny());
 }
 
-int
-sync_compare_xids(const void *a, const void *b)
+static int
+compare_xids(const void *a, const void *b)
 {
 	uint64 left = *(const uint64 *) a;
 	uint64 right = *(const uint64 *) b;
@@ -58,9 +58,9 @@ sync_horizon_of(Snapshot snapshot)
 	if (own != 0 && own < horizon.xmax)
 		horizon.open[horizon.nopen++] = own;
 
-	qsort(horizon.open, horizon.nopen, sizeof(uint64), sync_compare_xids);
+	qsort(horizon.open, horizon.nopen, sizeof(uint64), compare_xids);
 	horizon.nopen =
-		(int) qunique(horizon.open, horizon.nopen, sizeof(uint64), sync_compare_xids);
+		(int) qunique(horizon.open, horizon.nopen, sizeof(uint64), compare_xids);
 	return horizon;
 }
 
@@ -111,6 +111,12 @@ sync_horizon_xmin(const Horizon *horizon)
 	return first_unseen(horizon, 0);
 }
 
+/*
+ * What "from" does not see is its open xids, one by one, and then all from its xmax
+ * on.  We take the first of those that "to" sees.  An open xid is a run by itself; one
+ * past xmax starts a run that lasts until the next that "to" does not see.  The
+ * transaction that "to" sees in part is a run too, wherever it lies.
+ */
 bool
 sync_horizon_next_run(const Horizon *from, const Horizon *to, uint64 *low, uint64 *high)
 {
@@ -163,6 +169,38 @@ sync_horizon_lower(Horizon *horizon, uint64 xmax)
 {
 	horizon->xmax = Min(horizon->xmax, xmax);
 	horizon->nopen = first_open_from(horizon, horizon->xmax);
+}
+
+void
+sync_horizon_reserve(Horizon *horizon, int more)
+{
+	uint64 *open = palloc((horizon->nopen + more) * sizeof(uint64));
+
+	for (int i = 0; i < horizon->nopen; i++)
+		open[i] = horizon->open[i];
+	horizon->open = open;
+}
+
+void
+sync_horizon_open(Horizon *horizon, uint64 xid)
+{
+	int i = first_open_from(horizon, xid);
+
+	if (i < horizon->nopen && horizon->open[i] == xid)
+		return;
+	memmove(&horizon->open[i + 1], &horizon->open[i],
+			(horizon->nopen++ - i) * sizeof(uint64));
+	horizon->open[i] = xid;
+}
+
+void
+sync_horizon_close(Horizon *horizon, uint64 xid)
+{
+	int i = first_open_from(horizon, xid);
+
+	if (i < horizon->nopen && horizon->open[i] == xid)
+		memmove(&horizon->open[i], &horizon->open[i + 1],
+				(--horizon->nopen - i) * sizeof(uint64));
 }
 
 void

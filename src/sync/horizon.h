@@ -43,10 +43,15 @@ extern uint64 sync_horizon_xmin(const Horizon *horizon);
 /* Does the outer see every transaction that the inner does? */
 extern bool sync_horizon_contains(const Horizon *outer, const Horizon *inner);
 
-/* Sees what either does, but of a transaction seen in part only what later does. */
+/* Sees each transaction that either does.  Its "own" is that of the later one. */
 extern Horizon sync_horizon_union(const Horizon *earlier, const Horizon *later);
 
 extern void sync_horizon_lower(Horizon *horizon, uint64 xmax);
+
+/* Add an xid to the open ones, having reserved room for it; or take one out. */
+extern void sync_horizon_reserve(Horizon *horizon, int more);
+extern void sync_horizon_open(Horizon *horizon, uint64 xid);
+extern void sync_horizon_close(Horizon *horizon, uint64 xid);
 
 /*
  * Find the first run of xids, from *low on, that may have changes which "to" sees
@@ -68,6 +73,5 @@ extern Horizon sync_horizon_unpack(Datum packed);
 extern uint64 sync_widen_xid(TransactionId xid, uint64 near);
 
 extern uint64 sync_own_xid(void); /* or 0 */
-extern int sync_compare_xids(const void *a, const void *b);
 
 #endif /* SYNC_EXT_SYNC_HORIZON_H */

@@ -39,6 +39,7 @@ step slow_commit { COMMIT; }
 session fast
 step short_ttl { SELECT sync.configure('t', delta_ttl => '1 microsecond'); }
 step fast_write { UPDATE t SET v = 'fast' WHERE id = 2; }
+step many_writes { DO $$ BEGIN FOR i IN 1..250 LOOP UPDATE t SET v = 'many' WHERE id = 2; COMMIT; END LOOP; END $$; }
 step purge { SELECT sync.purge('t'); }
 step other_sync { SELECT show(sync.query('t', last_sync)) FROM client; }
 
@@ -57,6 +58,11 @@ permutation short_ttl slow_begin slow_write fast_write pull purge slow_commit pu
 
 # Nor does a transaction that never wrote to the table.
 permutation short_ttl slow_begin fast_write pull purge slow_commit purge pull
+permutation short_ttl slow_begin fast_write pull slow_commit purge pull
+
+# Of many purged transactions only the last are listed, and a missed one still counts.
+permutation short_ttl slow_begin slow_write many_writes pull slow_commit purge pull
+permutation short_ttl many_writes slow_begin fast_write pull slow_commit purge pull
 
 # An old snapshot gives a time that is safe, though newer marks exist.
 permutation freeze fast_write other_sync query thaw query

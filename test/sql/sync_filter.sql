@@ -38,6 +38,7 @@ SELECT pg_temp.error(format('SELECT sync.pull(''t'', filter => %L)', filter)) FR
     '[]', '"x"', '{"nope": {"eq": 1}}', '{"hidden": {"eq": "x"}}', '{"id) OR (true": {"eq": 1}}', '{"id": 1}',
     '{"id": {"like": 1}}', '{"id": {"eq": "one"}}', '{"id": {"eq": [1]}}', '{"s": {"eq": {}}}', '{"id": {"lt": null}}',
     '{"id": {"between": [1]}}', '{"id": {"in": 1}}', '{"id": {"contains": 1}}', '{"raw": {"eq": 1}}',
+    '{"at": {"lt": "now"}}', '{"at": {"in": ["Today 12:00"]}}',
     '{"c": {"eq": "blue"}}', '{"s": {"attributeExists": "maybe"}}', '{"or": [1]}',
     repeat('{"not": ', 32) || '{}' || repeat('}', 32),
     '{"or": [' || repeat('{"id": {"eq": 1}},', 1000) || '{"id": {"eq": 1}}]}',

@@ -87,13 +87,25 @@ CREATE FUNCTION pg_temp.push_docs(links int[]) RETURNS text LANGUAGE sql AS $$
 $$;
 SELECT pg_temp.push_docs('{{2,3},{3,1}}');
 SELECT pg_temp.push_docs('{{4,1},{5,99},{6,4},{7,98}}');
+-- Children may come first even beside a mutation that fails, at once or in the end.
+SELECT pg_temp.push_docs('{{20,21},{NULL,1},{21,1}}');
+SELECT pg_temp.push_docs('{{30,31},{31,32},{33,99},{34,33},{32,1}}');
 BEGIN;
 INSERT INTO docs (id, parent) VALUES (8, 10);
 SELECT pg_temp.push_docs('{{9,1}}');
 INSERT INTO docs (id) VALUES (10);
 COMMIT;
 SELECT array_agg(id ORDER BY id) FROM docs;
-DROP TABLE docs;
+
+-- The caller's other deferred triggers are not fired early, with the rights of whoever pushes.
+CREATE TABLE elsewhere (id int);
+CREATE FUNCTION pg_temp.tell() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN RAISE NOTICE 'fired'; RETURN NULL; END $$;
+CREATE CONSTRAINT TRIGGER tell AFTER INSERT ON elsewhere INITIALLY DEFERRED FOR EACH ROW EXECUTE FUNCTION pg_temp.tell();
+BEGIN;
+INSERT INTO elsewhere VALUES (1);
+SELECT pg_temp.push_docs('{{40,1},{41,99}}');
+COMMIT;
+DROP TABLE docs, elsewhere;
 
 -- Atomic: all or nothing.
 SELECT pg_temp.error(format($$SELECT sync.push('{items}', '[{"table": "items", "op": "put", "item": {"id": 3}}, %s]',

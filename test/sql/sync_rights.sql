@@ -101,7 +101,7 @@ SET search_path = app, pg_catalog;
 ALTER TABLE sync_ext.t_delta ALTER "sync$op" TYPE "char" USING 'i';
 SET search_path = app;
 RESET ROLE;
-SELECT sync.purge('t'), count(*) FROM sync.tables;
+SELECT pg_temp.error($$SELECT sync.purge('t')$$), count(*) FROM sync.tables;
 DROP TABLE t;
 
 -- A policy on the row and the role alone needs no scope.
@@ -128,6 +128,14 @@ SELECT pg_temp.error(statement) FROM unnest(ARRAY[
     $$SELECT sync.put('notes', '{"id": 4, "owner": "regress_app", "body": "d"}')$$,
     $$SELECT sync.put('notes', '{"id": 5, "owner": "regress_other", "body": "e"}')$$]) AS statement;
 SELECT count(*) FROM sync.tables;
+
+-- Under another name, the role has other rows.
+RESET ROLE;
+ALTER ROLE regress_app RENAME TO regress_renamed;
+SET ROLE regress_renamed;
+SELECT pg_temp.pull('notes');
+RESET ROLE;
+ALTER ROLE regress_renamed RENAME TO regress_app;
 
 -- Whoever may read all data is still bound by policies, and so gets no history.
 RESET ROLE;
@@ -175,6 +183,14 @@ SELECT pg_temp.pull('tasks', scope => scope());
 
 -- A row that may be read but not changed.
 SELECT pg_temp.error($$SELECT sync.update('tasks', '{"id": 4, "_version": 1, "secret": "x"}')$$);
+
+-- Nor may it be kept locked, by a mutation that is rejected before it comes to write.
+BEGIN;
+SELECT pg_temp.outcomes(sync.push('{tasks}', $$[
+    {"table": "tasks", "op": "update", "item": {"id": 4, "_version": 9}},
+    {"table": "tasks", "op": "delete", "item": {"id": 4, "_version": 1}, "condition": {"id": {"eq": 0}}}]$$));
+SELECT count(*) FROM pg_locks WHERE relation = 'tasks'::regclass AND mode = 'RowExclusiveLock';
+COMMIT;
 
 -- A policy on an excluded column could not be applied to history.
 SET ROLE regress_owner;

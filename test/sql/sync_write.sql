@@ -92,7 +92,16 @@ SELECT count(*) FROM pg_temp.pull('t');
 CREATE UNIQUE INDEX in_the_way ON sync_ext.t_delta (id, "sync$xid", "sync$logged_at");
 SELECT pg_temp.error('INSERT INTO t VALUES (50)');
 DROP INDEX sync_ext.in_the_way;
+CREATE INDEX in_the_way ON sync_ext.t_delta (id) WHERE "sync$op" = 'd';
+SELECT pg_temp.error('INSERT INTO t VALUES (50)');
+DROP INDEX sync_ext.in_the_way;
 SELECT count(*) FROM t WHERE id = 50;
+
+-- So it does if a trigger that fires after ours takes the new version back.
+CREATE FUNCTION pg_temp.undo() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN OLD.v := NEW.v; RETURN OLD; END $$;
+CREATE TRIGGER "übernehmen" BEFORE UPDATE ON t FOR EACH ROW EXECUTE FUNCTION pg_temp.undo();
+SELECT split_part(pg_temp.error($$UPDATE t SET v = 'unversioned'$$), ' / ', 1);
+DROP TRIGGER "übernehmen" ON t;
 
 -- Cascades, and the table's own triggers, nested and in subtransactions.
 CREATE TABLE lists (id int PRIMARY KEY);
@@ -172,6 +181,12 @@ UPDATE g SET big = big || 'y';
 DELETE FROM g;
 VACUUM g;
 SELECT length(x ->> 'big'), x ->> '_version' FROM sync.tombstones('g') AS x;
-INSERT INTO g VALUES (1, 'small');
-SELECT id, _version FROM g;
+INSERT INTO g VALUES (1, 'small') RETURNING id, _version;
+UPDATE g SET a = 2, big = repeat('x', 100000) RETURNING id, _version;
+UPDATE g SET a = 1 RETURNING id, _version;
+
+-- With the statement trigger off, the commit logs what is left.
+ALTER TABLE g DISABLE TRIGGER "!sync_ext_flush";
+DELETE FROM g;
+SELECT pg_temp.history('g');
 DROP TABLE g;

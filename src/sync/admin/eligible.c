@@ -31,9 +31,9 @@
 static void
 refuse(Oid relid, int sqlstate, const char *detail, const char *hint)
 {
-	ereport(ERROR,
-			(errcode(sqlstate), errmsg("\"%s\" cannot be versioned", get_rel_name(relid)),
-			 errdetail_internal("%s", detail), errhint("%s", hint)));
+	ereport(ERROR, (errcode(sqlstate),
+					errmsg("cannot version relation \"%s\"", get_rel_name(relid)),
+					errdetail_internal("%s", detail), errhint("%s", hint)));
 }
 
 void

@@ -47,15 +47,12 @@ enum
 	ARG_TOPIC
 };
 
+/* A null argument means the default too, which the SQL declaration does not cover. */
 static const SyncSettings default_settings = {.base_ttl = 30 * USECS_PER_DAY,
 											  .delta_ttl = 7 * USECS_PER_DAY};
 
-static void
-refuse_setting(const char *message)
-{
-	ereport(ERROR,
-			(errcode(ERRCODE_INVALID_PARAMETER_VALUE), errmsg_internal("%s", message)));
-}
+#define refuse_setting(...)                                                              \
+	ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE), errmsg(__VA_ARGS__)))
 
 static char *
 column_argument(Oid relid, Datum argument)
@@ -67,7 +64,7 @@ column_argument(Oid relid, Datum argument)
 						errmsg("column \"%s\" of relation \"%s\" does not exist", name,
 							   get_rel_name(relid))));
 	if (sync_meta_column(name) >= 0)
-		refuse_setting(psprintf("column \"%s\" is metadata", name));
+		refuse_setting("column \"%s\" is metadata", name);
 	return name;
 }
 
@@ -102,8 +99,8 @@ set_columns_argument(Oid relid, ArrayType *array)
 		Oid type = getBaseType(get_atttype(relid, get_attnum(relid, lfirst(cell))));
 
 		if (type != JSONBOID && type != JSONOID && !type_is_array(type))
-			refuse_setting(psprintf("set column \"%s\" is neither an array nor jsonb",
-									(char *) lfirst(cell)));
+			refuse_setting("set column \"%s\" is neither an array nor jsonb",
+						   (char *) lfirst(cell));
 	}
 	return names;
 }
@@ -203,23 +200,11 @@ same_text(const char *a, const char *b)
 	return strcmp(a ? a : "", b ? b : "") == 0;
 }
 
-static bool
-same_names(const List *a, const List *b)
-{
-	ListCell *cell;
-
-	foreach(cell, a)
-	{
-		if (!sync_names_contain(b, lfirst(cell)))
-			return false;
-	}
-	return list_length(a) == list_length(b);
-}
-
 static void
 configure(Oid relid, const SyncSettings *old, const SyncSettings *settings)
 {
-	bool reset = !same_names(old->exclude_columns, settings->exclude_columns);
+	bool reset = !same_text(sync_names_quote(old->exclude_columns),
+							sync_names_quote(settings->exclude_columns));
 
 	sync_check_table(relid, settings);
 	sync_check_key(relid, settings);

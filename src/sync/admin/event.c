@@ -27,6 +27,7 @@
 #include "sync/admin/sides.h"
 #include "sync/log/state.h"
 #include "sync/table/catalog.h"
+#include "sync/admin/former.h"
 
 PG_FUNCTION_INFO_V1(sync_follow_ddl);
 
@@ -91,14 +92,51 @@ follow_policy(Oid relid)
 		sync_migrate_reset(relid, "policy changed");
 }
 
+static bool
+changes_columns(const Node *statement)
+{
+	ListCell *cell;
+
+	if (IsA(statement, RenameStmt))
+		return ((const RenameStmt *) statement)->renameType == OBJECT_COLUMN;
+	if (!IsA(statement, AlterTableStmt))
+		return false;
+	foreach(cell, ((const AlterTableStmt *) statement)->cmds)
+	{
+		AlterTableType subtype = lfirst_node(AlterTableCmd, cell)->subtype;
+
+		if (subtype == AT_AddColumn || subtype == AT_DropColumn)
+			return true;
+	}
+	return false;
+}
+
+static void
+follow_function(Oid function)
+{
+	ListCell *cell;
+
+	foreach(cell, list_objects(psprintf("SELECT * FROM sync_ext.policies_calling('%u')",
+										function)))
+		follow_policy(((DdlObject *) lfirst(cell))->table);
+}
+
 static void
 follow_object(const DdlObject *object, Node *statement)
 {
 	char relkind =
 		object->classid == RelationRelationId ? get_rel_relkind(object->objid) : '\0';
 
+	/* Any relation's row type may be that of a column. */
+	if (relkind == RELKIND_COMPOSITE_TYPE ||
+		(relkind != '\0' && changes_columns(statement)))
+		follow_type(get_rel_type_id(object->objid));
+
 	if (object->classid == PolicyRelationId)
 		follow_policy(object->table);
+	else if (IsA(statement, CreateFunctionStmt) &&
+			 castNode(CreateFunctionStmt, statement)->replace)
+		follow_function(object->objid);
 	else if (object->classid == TriggerRelationId)
 		sync_migrate_new_trigger(object->table, object->name);
 	else if (relkind == RELKIND_RELATION || relkind == RELKIND_PARTITIONED_TABLE ||
@@ -107,8 +145,6 @@ follow_object(const DdlObject *object, Node *statement)
 	else if ((relkind == RELKIND_INDEX || relkind == RELKIND_PARTITIONED_INDEX) &&
 			 IsA(statement, IndexStmt))
 		sync_migrate(IndexGetRelation(object->objid, false), statement);
-	else if (relkind == RELKIND_COMPOSITE_TYPE)
-		follow_type(get_rel_type_id(object->objid));
 	else if (IsA(statement, AlterEnumStmt) &&
 			 castNode(AlterEnumStmt, statement)->oldVal != NULL)
 		follow_type(object->objid);
@@ -123,7 +159,7 @@ follow_dropped(const DdlObject *object)
 
 		if (trigger != NULL && trigger->has_settings &&
 			get_rel_name(trigger->relid) == NULL)
-			sync_sides_drop(trigger->relid, linitial(trigger->args));
+			sync_sides_drop(trigger->relid, trigger->args[0]);
 	}
 	else if (object->classid == RelationRelationId && object->name == NULL)
 	{
@@ -146,7 +182,8 @@ sync_follow_ddl(PG_FUNCTION_ARGS)
 
 	if (!CALLED_AS_EVENT_TRIGGER(fcinfo))
 		ereport(ERROR, (errcode(ERRCODE_E_R_I_E_EVENT_TRIGGER_PROTOCOL_VIOLATED),
-						errmsg("function was not called by an event trigger")));
+						errmsg("function \"%s\" was not called by an event trigger",
+							   "follow_ddl")));
 
 	if (sync_ddl_is_running() || IsBinaryUpgrade)
 		PG_RETURN_VOID();

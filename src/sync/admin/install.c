@@ -23,6 +23,7 @@
 #include "sync/clock.h"
 #include "sync/table/catalog.h"
 #include "sync/table/table.h"
+#include "sync/table/triggers.h"
 
 /*
  * Triggers fire in the byte order of their names.  Among ASCII names, we stamp a

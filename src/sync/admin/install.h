@@ -26,8 +26,7 @@ extern void sync_triggers_store(Oid relid, const SyncSettings *settings);
 /* For a partition, and those under it.  It has its parent's row triggers already. */
 extern void sync_triggers_add_to_partition(Oid relid);
 
-/* Have the enabled ones fire for logical replication too, as ENABLE TRIGGER undoes that.
- */
+/* Have the enabled ones fire for replication too, which ENABLE TRIGGER undoes. */
 extern void sync_triggers_fire_always(Oid relid);
 
 extern void sync_triggers_remove(Oid relid);

@@ -14,15 +14,12 @@
  */
 #include "postgres.h"
 
-#include "access/relation.h"
-#include "access/tableam.h"
 #include "catalog/namespace.h"
 #include "catalog/pg_inherits.h"
 #include "commands/trigger.h"
 #include "miscadmin.h"
 #include "utils/acl.h"
 #include "utils/lsyscache.h"
-#include "utils/rel.h"
 #include "utils/snapmgr.h"
 
 #include "common/compat.h"
@@ -36,6 +33,8 @@
 #include "sync/table/layout.h"
 #include "sync/table/table.h"
 #include "sync/write/outbox.h"
+#include "sync/admin/former.h"
+#include "sync/access/probe.h"
 
 typedef struct Migration
 {
@@ -88,41 +87,11 @@ partition_of(const Migration *migration, const AlterTableCmd *command)
 	if (command->subtype == AT_AttachPartition
 			? !list_member_oid(sync_inheritance_parents(partition), migration->relid)
 			: sync_former_parent(partition) != migration->relid)
-		ereport(ERROR, (errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
-						errmsg("partition of versioned table was renamed concurrently")));
+		ereport(ERROR,
+				(errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
+				 errmsg("partition of versioned table \"%s\" was renamed concurrently",
+						get_rel_name(migration->root))));
 	return partition;
-}
-
-void
-sync_migrate_prepare(const AlterTableStmt *statement)
-{
-	const AlterTableCmd *command = linitial(statement->cmds);
-	Migration migration;
-	Oid partition;
-
-	given_columns = InvalidOid;
-	if (command->subtype != AT_AttachPartition ||
-		!OidIsValid(partition = look_up_partition(command)))
-		return;
-
-	if (sync_settings_of(partition) != NULL)
-		ereport(
-			ERROR,
-			(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-			 errmsg("versioned table \"%s\" cannot become a partition",
-					get_rel_name(partition)),
-			 errhint(
-				 "Call sync.disable() on it first, and version the partitioned table.")));
-
-	/* What is amiss with the table or its owner, ATTACH itself will tell. */
-	if (begin(&migration, RangeVarGetRelid(statement->relation, NoLock, true)) &&
-		object_ownercheck(RelationRelationId, partition, GetUserId()) &&
-		!get_rel_relispartition(partition) &&
-		get_attnum(partition, sync_meta_names[META_DELETED]) == InvalidAttrNumber)
-	{
-		sync_columns_add(partition);
-		given_columns = partition;
-	}
 }
 
 static bool
@@ -133,22 +102,72 @@ has_rows(Oid relid)
 	ListCell *cell;
 
 	foreach(cell, find_all_inheritors(relid, AccessShareLock, NULL))
-	{
-		Relation rel = relation_open(lfirst_oid(cell), NoLock);
-
-		if (!found && rel->rd_rel->relkind == RELKIND_RELATION)
-		{
-			TableScanDesc scan = table_beginscan(rel, snapshot, 0, NULL);
-			TupleTableSlot *slot = table_slot_create(rel, NULL);
-
-			found = table_scan_getnextslot(scan, ForwardScanDirection, slot);
-			ExecDropSingleTupleTableSlot(slot);
-			table_endscan(scan);
-		}
-		relation_close(rel, NoLock);
-	}
+		found = found || (get_rel_relkind(lfirst_oid(cell)) == RELKIND_RELATION &&
+						  sync_count_rows(lfirst_oid(cell), snapshot, 1) > 0);
 	UnregisterSnapshot(snapshot);
 	return found;
+}
+
+/* What is amiss with the tables or their owner, the command itself will tell. */
+static bool
+begin_early(Migration *migration, const AlterTableStmt *statement)
+{
+	return begin(migration, RangeVarGetRelid(statement->relation, NoLock, true)) &&
+		   object_ownercheck(RelationRelationId, migration->relid, GetUserId());
+}
+
+static void
+prepare_attach(const AlterTableStmt *statement, Oid partition)
+{
+	Migration migration;
+
+	if (sync_settings_of(partition) != NULL)
+		ereport(
+			ERROR,
+			(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+			 errmsg("versioned table \"%s\" cannot become a partition",
+					get_rel_name(partition)),
+			 errhint(
+				 "Call sync.disable() on it first, and version the partitioned table.")));
+
+	if (begin_early(&migration, statement) &&
+		object_ownercheck(RelationRelationId, partition, GetUserId()) &&
+		!get_rel_relispartition(partition) &&
+		get_attnum(partition, sync_meta_names[META_DELETED]) == InvalidAttrNumber)
+	{
+		sync_columns_add(partition);
+		given_columns = partition;
+	}
+}
+
+/* Its first transaction hides the rows, and its second may never come. */
+static void
+prepare_concurrent_detach(const AlterTableStmt *statement, Oid partition)
+{
+	Migration migration;
+
+	if (begin_early(&migration, statement) &&
+		list_member_oid(sync_inheritance_parents(partition), migration.relid) &&
+		has_rows(partition))
+		sync_reset_clients(migration.root, migration.settings, "partition detached");
+}
+
+void
+sync_migrate_prepare(const AlterTableStmt *statement)
+{
+	const AlterTableCmd *command = linitial(statement->cmds);
+	Oid partition;
+
+	given_columns = InvalidOid;
+	if ((command->subtype != AT_AttachPartition &&
+		 command->subtype != AT_DetachPartition) ||
+		!OidIsValid(partition = look_up_partition(command)))
+		return;
+
+	if (command->subtype == AT_AttachPartition)
+		prepare_attach(statement, partition);
+	else if (castNode(PartitionCmd, command->def)->concurrent)
+		prepare_concurrent_detach(statement, partition);
 }
 
 static void
@@ -237,7 +256,6 @@ follow_command(Migration *migration, const AlterTableCmd *command)
 			break;
 		case AT_ChangeOwner:
 			sync_sides_follow_owner(migration->root, migration->settings->log_name);
-
 			sync_outbox_connect(migration->root, NULL, migration->settings->topic);
 
 			/* Policies do not bind the owner. */

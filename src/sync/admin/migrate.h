@@ -12,7 +12,7 @@
 
 /* Each takes any relation, and does nothing if it has no part in versioning. */
 
-/* Before ALTER TABLE: see that a table about to be attached can be. */
+/* Before ALTER TABLE, for what cannot wait: attaching, and detaching concurrently. */
 extern void sync_migrate_prepare(const AlterTableStmt *statement);
 
 /* After a statement that created or altered the relation, or an index on it. */

@@ -24,22 +24,20 @@
 #include "common/role.h"
 #include "sync/admin/purge.h"
 #include "sync/clock.h"
-#include "sync/log/finder.h"
+#include "sync/access/finder.h"
 #include "sync/log/log.h"
 #include "sync/log/marks.h"
 #include "sync/log/runs.h"
 #include "sync/table/call.h"
 #include "sync/table/catalog.h"
 #include "sync/table/row.h"
+#include "sync/table/triggers.h"
 
 /* Of each kind of row, in one of the worker's transactions. */
 #define ROWS_PER_STEP 20000
 
 /* The delta is in xid order, which is nearly by age: this many young ones end a pass. */
 #define MAX_YOUNG_TRANSACTIONS 100
-
-/* Forgetting that a transaction has lost nothing can only cause a needless reset. */
-#define MAX_SPARED 1000
 
 PG_FUNCTION_INFO_V1(sync_purge);
 
@@ -53,53 +51,8 @@ typedef struct Purge
 	bool more;
 } Purge;
 
-/* Note that a transaction has lost an entry.  They come in ascending order. */
 static void
-record_loss(Horizon *purged, const Horizon *spared, uint64 xid)
-{
-	if (xid < purged->xmax)
-	{
-		uint64 *found =
-			bsearch(&xid, purged->open, purged->nopen, sizeof(uint64), sync_compare_xids);
-
-		if (found != NULL)
-			memmove(found, found + 1,
-					(&purged->open[--purged->nopen] - found) * sizeof(uint64));
-		return;
-	}
-
-	for (int i = 0; i < spared->nopen; i++)
-	{
-		if (spared->open[i] >= purged->xmax && spared->open[i] < xid)
-			purged->open[purged->nopen++] = spared->open[i];
-	}
-	purged->xmax = xid + 1;
-}
-
-static void
-spare(Horizon *spared, uint64 xid)
-{
-	spared->open[spared->nopen++] = xid;
-	qsort(spared->open, spared->nopen, sizeof(uint64), sync_compare_xids);
-}
-
-static void
-make_room(Horizon *horizon, int more)
-{
-	uint64 *open = palloc((horizon->nopen + more) * sizeof(uint64));
-
-	for (int i = 0; i < horizon->nopen; i++)
-		open[i] = horizon->open[i];
-	horizon->open = open;
-}
-
-/*
- * A cursor is void if it does not see all that "purged" sees.  The transactions
- * that we pass over, being open or young, are listed there as open, so that one
- * long transaction resets nobody.
- */
-static void
-purge_delta(Purge *purge, Horizon *purged)
+purge_delta(Purge *purge, Losses *losses)
 {
 	const SyncTable *table = purge->table;
 	const Horizon nothing = {0};
@@ -118,33 +71,28 @@ purge_delta(Purge *purge, Horizon *purged)
 	int young = 0;
 	LogEntry entry;
 
-	make_room(&spared, MAX_YOUNG_TRANSACTIONS);
-	make_room(purged, spared.nopen + MAX_YOUNG_TRANSACTIONS);
+	sync_horizon_reserve(&spared, MAX_YOUNG_TRANSACTIONS);
+	sync_losses_begin(losses, spared.nopen + MAX_YOUNG_TRANSACTIONS);
 
 	while (removed < purge->limit && young < MAX_YOUNG_TRANSACTIONS &&
 		   sync_window_next(&window, &entry))
 	{
 		if (entry.position.at > purge->now - table->settings.delta_ttl)
 		{
-			spare(&spared, entry.position.xid);
+			sync_horizon_open(&spared, entry.position.xid);
 			sync_window_skip(&window, entry.position.xid);
 			young++;
 		}
 		else if (sync_probe_delete(window.probe, false))
 		{
 			if (entry.position.xid != last.xid)
-				record_loss(purged, &spared, entry.position.xid);
+				sync_losses_add(losses, &spared, entry.position.xid);
 			last = entry.position;
 			removed++;
 		}
 	}
 	sync_window_close(&window);
-
-	if (purged->nopen > MAX_SPARED)
-	{
-		purged->open += purged->nopen - MAX_SPARED;
-		purged->nopen = MAX_SPARED;
-	}
+	sync_losses_end(losses);
 
 	/* The next step need not wade through the index entries of what we removed. */
 	table->shared->purge_from = removed == purge->limit ? last : (LogPosition){0};
@@ -200,7 +148,7 @@ purge_table(Oid relid, int64 limit)
 	purge.snapshot = RegisterSnapshot(GetLatestSnapshot());
 	purge.now = GetCurrentTimestamp();
 
-	purge_delta(&purge, &state.purged);
+	purge_delta(&purge, &state.losses);
 
 	if (table->settings.tombstones == TOMBSTONES_IN_TABLE)
 		finder = sync_finder_open(table, RowExclusiveLock);

@@ -28,10 +28,10 @@
 #include "common/role.h"
 #include "sync/admin/ddl.h"
 #include "sync/admin/sides.h"
-#include "sync/log/log.h"
 #include "sync/log/state.h"
 #include "sync/table/catalog.h"
 #include "sync/table/layout.h"
+#include "sync/admin/former.h"
 
 /* Leaves room in a name for a number and the longest suffix. */
 #define MAX_STEM_BYTES 44
@@ -384,17 +384,9 @@ has_index(const Side *side, SideIndex index, List *keys)
 static void
 create_index(const Side *side, SideIndex index, List *keys)
 {
-	StringInfoData columns;
-	ListCell *cell;
-
-	initStringInfo(&columns);
-	foreach(cell, sync_side_index_columns(index, keys))
-		appendStringInfo(&columns, "%s%s", columns.len > 0 ? ", " : "",
-						 quote_identifier(lfirst(cell)));
-
 	sync_ddl(BOOTSTRAP_SUPERUSERID,
 			 "CREATE INDEX ON %s (%s) WITH (deduplicate_items = off)%s", side->name,
-			 columns.data,
+			 sync_names_quote(sync_side_index_columns(index, keys)),
 			 index == DELTA_BY_KEY
 				 ? psprintf(" WHERE %s <> '%c'",
 							sync_side_layouts[SIDE_DELTA].columns[LOG_OP].name, OP_INSERT)

@@ -8,7 +8,6 @@
 #include "postgres.h"
 
 #include "access/relation.h"
-#include "access/tableam.h"
 #include "catalog/pg_authid.h"
 #include "catalog/pg_type.h"
 #include "funcapi.h"
@@ -24,9 +23,11 @@
 
 #include "common/chore.h"
 #include "common/compat.h"
-#include "sync/log/probe.h"
+#include "sync/access/probe.h"
 #include "sync/log/state.h"
 #include "sync/table/catalog.h"
+#include "sync/table/triggers.h"
+#include "common/attempt.h"
 
 /* A delta of up to this size is counted; a larger one is estimated. */
 #define MAX_COUNTED_BLOCKS 256
@@ -54,6 +55,13 @@ static void
 add(StatusRow *row, Datum value)
 {
 	add_if(row, true, value);
+}
+
+static void
+add_nulls(StatusRow *row, int count)
+{
+	while (count-- > 0)
+		add_if(row, false, 0);
 }
 
 static void
@@ -98,21 +106,12 @@ add_settings(StatusRow *row, const SyncSettings *settings)
 static int64
 count_rows(Relation delta)
 {
-	TableScanDesc scan;
-	TupleTableSlot *slot;
-	int64 count = 0;
+	Oid relid = RelationGetRelid(delta);
 
-	if (RelationGetNumberOfBlocks(delta) > MAX_COUNTED_BLOCKS)
-		return DatumGetInt64(DirectFunctionCall1(
-			pg_stat_get_live_tuples, ObjectIdGetDatum(RelationGetRelid(delta))));
-
-	scan = table_beginscan(delta, GetActiveSnapshot(), 0, NULL);
-	slot = table_slot_create(delta, NULL);
-	while (table_scan_getnextslot(scan, ForwardScanDirection, slot))
-		count++;
-	ExecDropSingleTupleTableSlot(slot);
-	table_endscan(scan);
-	return count;
+	if (RelationGetNumberOfBlocks(delta) <= MAX_COUNTED_BLOCKS)
+		return sync_count_rows(relid, GetActiveSnapshot(), PG_INT64_MAX);
+	return DatumGetInt64(
+		DirectFunctionCall1(pg_stat_get_live_tuples, ObjectIdGetDatum(relid)));
 }
 
 /* The time of the first entry in the delta's order, which is the next to be purged. */
@@ -131,7 +130,6 @@ add_oldest(StatusRow *row, Relation delta)
 		if (sync_probe_next(probe, ForwardScanDirection))
 			at = slot_getattr(probe->slot, LOG_AT + 1, &isnull);
 		sync_probe_close(probe);
-		UnlockRelationOid(index, AccessShareLock);
 	}
 	add_if(row, !isnull, at);
 }
@@ -148,12 +146,9 @@ add_delta(StatusRow *row, Oid relid)
 		add_oldest(row, delta);
 	}
 	else
-	{
-		for (int i = 0; i < 3; i++)
-			add_if(row, false, 0);
-	}
+		add_nulls(row, 3);
 	if (delta != NULL)
-		relation_close(delta, AccessShareLock);
+		relation_close(delta, NoLock);
 }
 
 static void
@@ -171,19 +166,64 @@ add_counters(StatusRow *row, SyncShared *shared)
 	add_if(row, purged_at != 0, TimestampTzGetDatum(purged_at));
 }
 
-static void
-add_table(StatusRow *row, Oid relid, const SyncSettings *settings)
+/* Returns false, rather than wait behind another's DDL. */
+static bool
+try_lock(Oid relid, Oid delta)
 {
-	Oid delta = sync_own_side_relid(relid, settings, SIDE_DELTA);
-	LogState state = sync_state_read(delta, GetActiveSnapshot());
+	Relation rel;
+	bool locked = true;
+	ListCell *cell;
 
-	add(row, ObjectIdGetDatum(relid));
-	add_settings(row, settings);
-	add_delta(row, delta);
-	add_counters(row, sync_shared(relid));
-	add(row, Int64GetDatum(state.purged_rows));
-	add_if(row, state.reset_reason != NULL, TimestampTzGetDatum(state.reset_at));
-	add_text(row, state.reset_reason);
+	if (!ConditionalLockRelationOid(relid, AccessShareLock))
+		return false;
+	if (!OidIsValid(delta))
+		return true;
+	if (!ConditionalLockRelationOid(delta, AccessShareLock) ||
+		(rel = try_relation_open(delta, NoLock)) == NULL)
+		return false;
+	foreach(cell, RelationGetIndexList(rel))
+		locked &= ConditionalLockRelationOid(lfirst_oid(cell), AccessShareLock);
+	relation_close(rel, NoLock);
+	return locked;
+}
+
+typedef struct Listing
+{
+	ReturnSetInfo *result;
+	Oid relid;
+} Listing;
+
+/* For attempt_call(), whose rollback gives up the locks: there may be many tables. */
+static bool
+list_table(void *arg)
+{
+	const Listing *listing = arg;
+	const SyncSettings *settings = sync_settings_of(listing->relid);
+	StatusRow row = {0};
+	Oid delta;
+	LogState state;
+
+	if (settings == NULL)
+		return false;
+	delta = sync_own_side_relid(listing->relid, settings, SIDE_DELTA);
+	state = sync_state_read(delta, GetActiveSnapshot());
+
+	add(&row, ObjectIdGetDatum(listing->relid));
+	add_settings(&row, settings);
+	if (try_lock(listing->relid, delta))
+	{
+		add_delta(&row, delta);
+		add_counters(&row, sync_shared(listing->relid));
+	}
+	else
+		add_nulls(&row, 3 + NUM_SYNC_COUNTERS + 1);
+	add(&row, Int64GetDatum(state.purged_rows));
+	add_if(&row, state.reset_reason != NULL, TimestampTzGetDatum(state.reset_at));
+	add_text(&row, state.reset_reason);
+
+	tuplestore_putvalues(listing->result->setResult, listing->result->setDesc, row.values,
+						 row.isnull);
+	return false;
 }
 
 /* The figures count every row, so are not for a role that policies confine. */
@@ -199,32 +239,22 @@ may_watch(Oid relid)
 			!sync_has_row_security(relid));
 }
 
-/* Locks are given up as we go, since there may be more tables than room for them. */
 Datum
 sync_table_status(PG_FUNCTION_ARGS)
 {
-	ReturnSetInfo *result = (ReturnSetInfo *) fcinfo->resultinfo;
+	Listing listing = {(ReturnSetInfo *) fcinfo->resultinfo};
 	ListCell *cell;
 
 	chore_ensure_worker();
 	InitMaterializedSRF(fcinfo, 0);
 	foreach(cell, sync_list_tables())
 	{
-		Oid relid = lfirst_oid(cell);
-		const SyncSettings *settings;
+		ErrorData *error;
 
-		if (!may_watch(relid))
-			continue;
-		LockRelationOid(relid, AccessShareLock);
-		if ((settings = sync_settings_of(relid)) != NULL)
-		{
-			StatusRow row = {0};
-
-			add_table(&row, relid, settings);
-			tuplestore_putvalues(result->setResult, result->setDesc, row.values,
-								 row.isnull);
-		}
-		UnlockRelationOid(relid, AccessShareLock);
+		listing.relid = lfirst_oid(cell);
+		if (may_watch(listing.relid) &&
+			(error = attempt_call(list_table, &listing)) != NULL)
+			ReThrowError(error);
 	}
 	return (Datum) 0;
 }

@@ -8,6 +8,7 @@
 #include "postgres.h"
 
 #include "access/relation.h"
+#include "utils/memutils.h"
 #include "access/tableam.h"
 #include "access/xact.h"
 #include "catalog/pg_inherits.h"
@@ -28,6 +29,8 @@ sweep_leaf(Relation leaf, Writer *keeper, bool remove, bool referenced)
 	Snapshot snapshot = RegisterSnapshot(GetLatestSnapshot());
 	TableScanDesc scan = table_beginscan(leaf, snapshot, 0, NULL);
 	TupleTableSlot *slot = table_slot_create(leaf, NULL);
+	MemoryContext row_context = AllocSetContextCreate(
+		CurrentMemoryContext, "sync_ext row", ALLOCSET_DEFAULT_SIZES);
 
 	while (table_scan_getnextslot(scan, ForwardScanDirection, slot))
 	{
@@ -39,9 +42,12 @@ sweep_leaf(Relation leaf, Writer *keeper, bool remove, bool referenced)
 
 		if (keeper != NULL)
 		{
+			MemoryContext old_context = MemoryContextSwitchTo(row_context);
 			SyncRow row = sync_slot_row(slot, sync_table_map(keeper->table, leaf));
 
 			sync_capture_tombstone(keeper, &row);
+			MemoryContextSwitchTo(old_context);
+			MemoryContextReset(row_context);
 		}
 		if (remove && referenced)
 			ereport(ERROR, (errcode(ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST),
@@ -55,6 +61,7 @@ sweep_leaf(Relation leaf, Writer *keeper, bool remove, bool referenced)
 	ExecDropSingleTupleTableSlot(slot);
 	table_endscan(scan);
 	UnregisterSnapshot(snapshot);
+	MemoryContextDelete(row_context);
 }
 
 static void

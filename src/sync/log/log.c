@@ -53,8 +53,8 @@ sync_entry_tombstone_meta(const SyncTable *table, const LogEntry *entry)
 					  sync_epoch_ms(expires_at) / 1000};
 }
 
-LogEntry
-sync_log_entry(const SyncSide *side, TupleTableSlot *slot)
+static LogEntry
+read_entry(const SyncSide *side, TupleTableSlot *slot)
 {
 	SyncRow image = sync_slot_row(slot, side->map);
 
@@ -79,7 +79,7 @@ sync_log_next(Probe *probe, const SyncSide *side, ScanDirection direction,
 {
 	if (!sync_probe_next(probe, direction))
 		return false;
-	*entry = sync_log_entry(side, probe->slot);
+	*entry = read_entry(side, probe->slot);
 	return true;
 }
 

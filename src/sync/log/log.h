@@ -9,16 +9,7 @@
 #define SYNC_EXT_SYNC_LOG_H
 
 #include "sync/horizon.h"
-#include "sync/log/probe.h"
-
-typedef enum LogOp
-{
-	OP_INSERT = 'i', /* of version 1: never looked up by key, so not in that index */
-	OP_CREATE = 'c', /* any other insert */
-	OP_UPDATE = 'u',
-	OP_DELETE = 'd',
-	OP_LEAVE = 'l' /* goes with an update, and tells the row's former tenant of it */
-} LogOp;
+#include "sync/access/probe.h"
 
 typedef struct LogEntry
 {
@@ -42,8 +33,7 @@ sync_entry_has_image(const LogEntry *entry)
 /* The metadata of the tombstone that tells of a delete, or of a row's leaving a view. */
 extern SyncMeta sync_entry_tombstone_meta(const SyncTable *table, const LogEntry *entry);
 
-/* The entry points into the slot. */
-extern LogEntry sync_log_entry(const SyncSide *side, TupleTableSlot *slot);
+/* The entry points into the probe's slot. */
 extern bool sync_log_next(Probe *probe, const SyncSide *side, ScanDirection direction,
 						  LogEntry *entry);
 

@@ -15,9 +15,8 @@
  *   latest; after a restart it is bounded, because no time is given out that is
  *   more than LEASE_MS past the newest mark.
  *
- * So the times between the last lease of one run and the first mark of the next
- * were never given out here.  A client that has one may have it from a future that
- * was lost when an older copy of this server was started.
+ * So a time between the last lease and the server's next start was not given out
+ * here.  A client may have it from a future that was lost by starting an older copy.
  *
  *-------------------------------------------------------------------------
  */
@@ -34,7 +33,7 @@
 
 #include "common/shared.h"
 #include "sync/clock.h"
-#include "sync/log/appender.h"
+#include "sync/access/appender.h"
 #include "sync/log/log.h"
 #include "sync/log/marks.h"
 #include "sync/wal.h"
@@ -43,11 +42,14 @@
 #define MIN_REFRESH_MS 60000 /* so that an idle database writes next to no WAL */
 #define PURGE_BATCH 10000
 
+/* A time that leads to a base scan.  Some clients would take 0 for no time at all. */
+#define TOO_OLD_TO_USE 1
+
 typedef enum MarkColumn
 {
 	MARK_AT,
 	MARK_LINEAGE,
-	MARK_BEGINS_RUN,
+	MARK_UP_SINCE,
 	MARK_HORIZON
 } MarkColumn;
 
@@ -62,7 +64,7 @@ typedef struct Mark
 typedef struct MarksShared
 {
 	int64 issued;   /* no later time has been given out; 0 until first use */
-	XLogRecPtr lsn; /* of the newest mark; 0 until this run has written one */
+	XLogRecPtr lsn; /* of the newest mark */
 } MarksShared;
 
 static int64
@@ -136,8 +138,7 @@ write_mark(Oid marks, MarksShared *shared)
 
 	sync_appender_set(appender, MARK_AT, Int64GetDatum(shared->issued));
 	sync_appender_set(appender, MARK_LINEAGE, Int64GetDatum(lineage()));
-	sync_appender_set(appender, MARK_BEGINS_RUN,
-					  BoolGetDatum(XLogRecPtrIsInvalid(shared->lsn)));
+	sync_appender_set(appender, MARK_UP_SINCE, Int64GetDatum(sync_epoch_ms(PgStartTime)));
 	sync_appender_set(appender, MARK_HORIZON, sync_horizon_pack(&horizon));
 	(void) sync_appender_add(appender, true);
 	sync_appender_close(appender);
@@ -221,12 +222,12 @@ sync_marks_started_at(const SyncTable *table, Snapshot snapshot, const LogState 
 
 	if (!mark.usable ||
 		sync_state_read(table->delta.relid, SnapshotSelf).epoch != state->epoch)
-		return 1;
+		return TOO_OLD_TO_USE;
 	return time;
 }
 
 static bool
-lies_between_runs(Probe *marks, const Mark *mark, int64 time)
+was_down_at(Probe *marks, const Mark *mark, int64 time)
 {
 	if (time <= mark->at + LEASE_MS)
 		return false;
@@ -236,7 +237,7 @@ lies_between_runs(Probe *marks, const Mark *mark, int64 time)
 	if (!sync_probe_next(marks, ForwardScanDirection))
 		return false;
 	slot_getallattrs(marks->slot);
-	return DatumGetBool(marks->slot->tts_values[MARK_BEGINS_RUN]);
+	return time < DatumGetInt64(marks->slot->tts_values[MARK_UP_SINCE]);
 }
 
 MarkVerdict
@@ -254,7 +255,7 @@ sync_marks_find(const SyncTable *table, const LogState *state, int64 last_sync,
 	marks = sync_probe_own_table("marks", AccessShareLock);
 	newest = mark_for(marks, PG_INT64_MAX);
 	mark = last_sync >= newest.at ? newest : mark_for(marks, last_sync);
-	usable = follows_reset(&mark, state) && !lies_between_runs(marks, &mark, last_sync);
+	usable = follows_reset(&mark, state) && !was_down_at(marks, &mark, last_sync);
 	sync_probe_close(marks);
 
 	if (!usable || last_sync > Max(sync_now_ms(), newest.at + LEASE_MS))

@@ -24,8 +24,8 @@
 
 #include "common/compat.h"
 #include "common/shared.h"
-#include "sync/log/appender.h"
-#include "sync/log/probe.h"
+#include "sync/access/appender.h"
+#include "sync/access/probe.h"
 #include "sync/log/runs.h"
 #include "sync/table/catalog.h"
 #include "sync/wal.h"

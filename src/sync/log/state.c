@@ -20,8 +20,8 @@
 #include "utils/snapmgr.h"
 
 #include "sync/log/activity.h"
-#include "sync/log/appender.h"
-#include "sync/log/probe.h"
+#include "sync/access/appender.h"
+#include "sync/access/probe.h"
 #include "sync/log/state.h"
 #include "sync/table/layout.h"
 #include "sync/wal.h"
@@ -36,7 +36,8 @@ typedef enum StateColumn
 	STATE_RESET_AT,
 	STATE_PURGED_ROWS,
 	STATE_DELTA,
-	STATE_PURGED,
+	STATE_LOSS_BOUND,
+	STATE_LATEST_LOSSES,
 	STATE_RESET_REASON
 } StateColumn;
 
@@ -56,7 +57,7 @@ sync_state_read(Oid delta, Snapshot snapshot)
 {
 	Probe *probe = scan_states(delta, AccessShareLock, snapshot);
 	const Datum *values = probe->slot->tts_values;
-	LogState state = {.purged.xmax = 1};
+	LogState state = {.losses = NO_LOSSES};
 
 	/* An old snapshot can see both its own transaction's row and an earlier one. */
 	while (sync_probe_next(probe, ForwardScanDirection))
@@ -72,7 +73,8 @@ sync_state_read(Oid delta, Snapshot snapshot)
 			.reset_xid = DatumGetUInt64(values[STATE_RESET_XID]),
 			.enabled_ms = DatumGetInt64(values[STATE_ENABLED_MS]),
 			.reset_at = DatumGetTimestampTz(values[STATE_RESET_AT]),
-			.purged = sync_horizon_unpack(values[STATE_PURGED]),
+			.losses.bound = sync_horizon_unpack(values[STATE_LOSS_BOUND]),
+			.losses.latest = sync_horizon_unpack(values[STATE_LATEST_LOSSES]),
 			.purged_rows = DatumGetInt64(values[STATE_PURGED_ROWS]),
 		};
 		if (!probe->slot->tts_isnull[STATE_RESET_REASON])
@@ -120,7 +122,10 @@ sync_state_write(Oid delta, const LogState *state)
 	sync_appender_set(appender, STATE_RESET_AT, TimestampTzGetDatum(state->reset_at));
 	sync_appender_set(appender, STATE_PURGED_ROWS, Int64GetDatum(state->purged_rows));
 	sync_appender_set(appender, STATE_DELTA, ObjectIdGetDatum(delta));
-	sync_appender_set(appender, STATE_PURGED, sync_horizon_pack(&state->purged));
+	sync_appender_set(appender, STATE_LOSS_BOUND,
+					  sync_horizon_pack(&state->losses.bound));
+	sync_appender_set(appender, STATE_LATEST_LOSSES,
+					  sync_horizon_pack(&state->losses.latest));
 	if (state->reset_reason != NULL)
 		sync_appender_set(appender, STATE_RESET_REASON,
 						  CStringGetTextDatum(state->reset_reason));

@@ -8,7 +8,7 @@
 #ifndef SYNC_EXT_SYNC_STATE_H
 #define SYNC_EXT_SYNC_STATE_H
 
-#include "sync/horizon.h"
+#include "sync/log/losses.h"
 #include "sync/table/settings.h"
 
 typedef struct LogState
@@ -23,7 +23,7 @@ typedef struct LogState
 	TimestampTz reset_at;
 	char *reset_reason; /* or NULL */
 
-	Horizon purged; /* sees every transaction that has lost an entry */
+	Losses losses;
 	int64 purged_rows;
 } LogState;
 

@@ -262,11 +262,12 @@ ask_resolver(const Conflict *conflict)
 	{
 		const ErrorData *error = sync_error_take(context);
 
-		sync_count(table->shared, COUNT_CONFLICTS, 1);
-		sync_count(table->shared, COUNT_CONFLICTS_REJECTED, 1);
+		sync_count_conflict(table->shared, true);
 		ereport(ERROR, (errcode(ERRCODE_SYNC_CONFLICT_ERROR),
 						errmsg("ConflictError: resolver of table \"%s\" failed: %s",
-							   table->name, error->message)));
+							   table->name, error->message),
+						error->detail ? errdetail_internal("%s", error->detail) : 0,
+						error->hint ? errhint("%s", error->hint) : 0));
 	}
 	PG_END_TRY();
 	return edit;

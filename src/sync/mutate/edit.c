@@ -111,6 +111,19 @@ sync_edit_complete(SyncTable *table, Edit *edit, const SyncRow *stored)
 	}
 }
 
+void
+sync_edit_require_key(const SyncTable *table, const Edit *edit, bool defaults_will_do)
+{
+	for (int i = 0; i < table->nkeys; i++)
+	{
+		const SyncColumn *column = &table->columns[table->keys[i]];
+
+		if (SyncRowIsNull(&edit->row, table->keys[i]) &&
+			!(defaults_will_do && column->has_default))
+			ereport(ERROR, (errbadrequest("item lacks key field \"%s\"", column->name)));
+	}
+}
+
 ColumnList
 sync_edit_columns(const Edit *edit)
 {
@@ -194,12 +207,11 @@ sync_edit_insert(const SyncView *view, const Edit *edit)
 	ColumnList list;
 	Statement statement;
 
+	sync_edit_require_key(table, edit, true);
 	for (int i = 0; i < table->nkeys; i++)
 	{
 		const SyncColumn *column = &table->columns[table->keys[i]];
 
-		if (SyncRowIsNull(&edit->row, table->keys[i]) && !column->has_default)
-			ereport(ERROR, (errbadrequest("item lacks key field \"%s\"", column->name)));
 		if (!SyncRowIsNull(&edit->row, table->keys[i]) &&
 			(column->is_identity || !column->is_computed))
 			whole.fields = bms_add_member(whole.fields, table->keys[i]);

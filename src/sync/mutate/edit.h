@@ -32,6 +32,8 @@ extern Edit sync_edit_parse(SyncTable *table, Jsonb *item);
  */
 extern void sync_edit_complete(SyncTable *table, Edit *edit, const SyncRow *stored);
 
+extern void sync_edit_require_key(const SyncTable *table, const Edit *edit,
+								  bool defaults_will_do);
 extern ColumnList sync_edit_columns(const Edit *edit);
 
 typedef struct Written

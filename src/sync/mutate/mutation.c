@@ -19,7 +19,7 @@
 
 #include "sync/errors.h"
 #include "sync/jsonb.h"
-#include "sync/log/finder.h"
+#include "sync/access/finder.h"
 #include "sync/mutate/conflict.h"
 #include "sync/table/call.h"
 #include "sync/table/row.h"
@@ -223,18 +223,11 @@ nothing_meets_condition(const Mutator *mutator)
 {
 	SyncTable *table = mutator->view->table;
 	SyncRow nothing;
-	SyncRowTest *test;
-	bool meets;
 
 	if (mutator->condition == NULL)
 		return true;
 	nothing = sync_item_parse(table, sync_jsonb_object(NIL));
-	sync_push_snapshot();
-	test = sync_rowtest_open(table, mutator->condition);
-	meets = sync_rowtest_passes(test, &nothing);
-	sync_rowtest_close(test);
-	PopActiveSnapshot();
-	return meets;
+	return sync_rowtest_once(table, mutator->condition, &nothing);
 }
 
 static void
@@ -282,6 +275,7 @@ try_change(Mutator *mutator)
 	const SyncRow *stored = &mutator->finder->row;
 	Outcome *outcome = &mutator->outcome;
 	const Edit *edit = &mutator->edit;
+	bool deleting = mutator->mutation->op == MUTATION_DELETE;
 	Presence presence = look_and_lock(mutator);
 	int64 version;
 
@@ -291,15 +285,21 @@ try_change(Mutator *mutator)
 		return true;
 	}
 	refuse_deleted_flag(mutator);
+	version = sync_row_meta(view->table, stored).version;
+
+	/* If no statement may come to ask the policies, only an error gives up our lock. */
+	if ((!mutator->meets_condition || edit->version != version) &&
+		sync_view_forbids(view, deleting ? ACL_DELETE_CHR : ACL_UPDATE_CHR, stored))
+		report_not_written(view->table);
+
 	if (!mutator->meets_condition)
 	{
 		reject_condition(mutator, stored_item(mutator));
 		return true;
 	}
 
-	if (mutator->mutation->op != MUTATION_DELETE)
+	if (!deleting)
 		sync_edit_complete(view->table, &mutator->edit, stored);
-	version = sync_row_meta(view->table, stored).version;
 	if (edit->version != version)
 	{
 		sync_push_snapshot();
@@ -313,9 +313,8 @@ try_change(Mutator *mutator)
 
 	if (edit == NULL)
 		outcome->item = stored_item(mutator);
-	else if (!note_written(mutator, mutator->mutation->op == MUTATION_DELETE
-										? sync_edit_delete(view, stored)
-										: sync_edit_update(view, edit, stored)))
+	else if (!note_written(mutator, deleting ? sync_edit_delete(view, stored)
+											 : sync_edit_update(view, edit, stored)))
 		report_not_written(view->table);
 	return true;
 }
@@ -339,12 +338,7 @@ change(Mutator *mutator)
 	const SyncTable *table = mutator->view->table;
 
 	check_may_write(table, mutator->mutation->op);
-	for (int i = 0; i < table->nkeys; i++)
-	{
-		if (SyncRowIsNull(&mutator->edit.row, table->keys[i]))
-			ereport(ERROR, (errbadrequest("item lacks key field \"%s\"",
-										  table->columns[table->keys[i]].name)));
-	}
+	sync_edit_require_key(table, &mutator->edit, false);
 
 	for (int attempt = 0; attempt < MAX_CONFLICTS; attempt++)
 	{
@@ -415,7 +409,8 @@ mutate(FunctionCallInfo fcinfo, MutationOp op)
 	Outcome outcome = sync_mutate(sync_view_open(table, NULL), &mutation);
 	StringInfoData out;
 
-	sync_outcome_count(&outcome, table->shared);
+	if (outcome.conflict)
+		sync_count_conflict(table->shared, outcome.sqlstate != 0);
 	sync_outcome_raise(&outcome);
 
 	sync_json_begin(&out);

@@ -47,7 +47,6 @@ extern Outcome sync_mutate(SyncView *view, const Mutation *mutation);
 extern const char *sync_stored_item(SyncView *view, Jsonb *key);
 
 extern void sync_outcome_reject(Outcome *outcome, int sqlstate, const char *reason);
-extern void sync_outcome_count(const Outcome *outcome, SyncShared *shared);
 extern void sync_outcome_raise(const Outcome *outcome); /* if it is a rejection */
 
 /* The fields of the result, without the braces. */

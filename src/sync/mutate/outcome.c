@@ -20,15 +20,6 @@ sync_outcome_reject(Outcome *outcome, int sqlstate, const char *reason)
 }
 
 void
-sync_outcome_count(const Outcome *outcome, SyncShared *shared)
-{
-	if (outcome->conflict)
-		sync_count(shared, COUNT_CONFLICTS, 1);
-	if (outcome->conflict && outcome->sqlstate != 0)
-		sync_count(shared, COUNT_CONFLICTS_REJECTED, 1);
-}
-
-void
 sync_outcome_raise(const Outcome *outcome)
 {
 	if (outcome->sqlstate != 0)

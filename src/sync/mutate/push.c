@@ -3,15 +3,10 @@
  * push.c
  *	  sync.push(): applying an offline client's outbox.
  *
- * A mutation that fails must be undone alone, but a subtransaction for each would
- * overflow every snapshot in the cluster.  So we run all that are left in one.  If
- * one fails, we run those before it again, and then meet it as the first of a run.
- *
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
 
-#include "commands/trigger.h"
 #include "miscadmin.h"
 #include "tcop/utility.h"
 #include "utils/memutils.h"
@@ -23,10 +18,19 @@
 #include "sync/mutate/receipt.h"
 #include "sync/table/call.h"
 #include "sync/write/writer.h"
+#include "sync/mutate/batch.h"
 
 #define MAX_MUTATIONS 10000
 
 PG_FUNCTION_INFO_V1(sync_push);
+
+/* What came of one mutation, the last time that it was tried. */
+typedef struct Report
+{
+	char *json;
+	SyncShared *shared; /* of its table, if it met a conflict */
+	bool rejected;
+} Report;
 
 typedef struct Push
 {
@@ -35,28 +39,18 @@ typedef struct Push
 	Client *client; /* or NULL */
 	bool atomic;
 	ConflictHandler *handler; /* overrides the tables'; or NULL */
-	StringInfoData out;
+	Report *results;
 	MemoryContext context;
 	MemoryContext mutation_context;
 
-	/* The current run */
-	int next;
-	int end;
-	bool checks_deferred; /* does a run end by checking deferred constraints? */
-	List *conflicts;      /* of Counted, to count if the run stands */
-
 	/* The current mutation, as far as it has been understood */
+	Jsonb *request;
+	Report *result;
 	Jsonb *id;
 	SyncTable *table;
 	Receipt receipt;
 	bool has_receipt;
 } Push;
-
-typedef struct Counted
-{
-	SyncShared *shared;
-	Outcome outcome;
-} Counted;
 
 typedef struct Lookup
 {
@@ -103,9 +97,12 @@ check_field_names(Jsonb *mutation)
 						errhint("The fields are id, table, op, item and condition.")));
 }
 
-static void
-identify(Push *push, Jsonb *mutation)
+/* Returns true, as attempt_call() would have it. */
+static bool
+identify(void *arg)
 {
+	Push *push = arg;
+	Jsonb *mutation = push->request;
 	Jsonb *id = sync_jsonb_field(mutation, "id");
 
 	push->id = id;
@@ -125,35 +122,40 @@ identify(Push *push, Jsonb *mutation)
 		push->receipt = sync_receipt_find(push->table, push->client, id);
 		push->has_receipt = true;
 	}
+	return true;
 }
 
 static void
-start_result(Push *push)
+keep_result(Push *push, const char *json)
 {
-	if (push->next > 0)
-		appendStringInfoChar(&push->out, ',');
+	if (push->result->json != NULL)
+		pfree(push->result->json);
+	*push->result = (Report){MemoryContextStrdup(push->context, json)};
 }
 
 static void
 report(Push *push, const Outcome *outcome)
 {
-	int start;
+	StringInfoData out;
 
-	start_result(push);
-	start = push->out.len;
-	appendStringInfoString(&push->out, "{\"id\":");
+	initStringInfo(&out);
+	appendStringInfoString(&out, "{\"id\":");
 	if (push->id != NULL)
-		JsonbToCString(&push->out, &push->id->root, 0);
+		JsonbToCString(&out, &push->id->root, 0);
 	else
-		appendStringInfoString(&push->out, "null");
-	appendStringInfoChar(&push->out, ',');
-	sync_outcome_append(&push->out, outcome);
-	appendStringInfoChar(&push->out, '}');
+		appendStringInfoString(&out, "null");
+	appendStringInfoChar(&out, ',');
+	sync_outcome_append(&out, outcome);
+	appendStringInfoChar(&out, '}');
+
+	keep_result(push, out.data);
+	push->result->shared = outcome->conflict ? push->table->shared : NULL;
+	push->result->rejected = outcome->sqlstate != 0;
 
 	if (push->has_receipt)
 	{
 		push->receipt.sqlstate = outcome->sqlstate;
-		push->receipt.result = push->out.data + start;
+		push->receipt.result = out.data;
 		sync_receipt_store(push->table, &push->receipt);
 	}
 }
@@ -170,29 +172,17 @@ replay(Push *push)
 		outcome.item = item != NULL ? sync_jsonb_text(item) : "null";
 		sync_outcome_raise(&outcome);
 	}
-	start_result(push);
-	appendStringInfoString(&push->out, push->receipt.result);
+	keep_result(push, push->receipt.result);
 }
 
 static void
-count_later(Push *push, const Outcome *outcome)
+apply(Push *push)
 {
-	MemoryContext old_context = MemoryContextSwitchTo(push->context);
-	Counted *counted = palloc(sizeof(Counted));
-
-	*counted =
-		(Counted){push->table->shared, {.sqlstate = outcome->sqlstate, .conflict = true}};
-	push->conflicts = lappend(push->conflicts, counted);
-	MemoryContextSwitchTo(old_context);
-}
-
-static void
-apply(Push *push, Jsonb *request)
-{
+	Jsonb *request = push->request;
 	Mutation mutation;
 	Outcome outcome;
 
-	identify(push, request);
+	(void) identify(push);
 	if (push->has_receipt && push->receipt.result != NULL)
 	{
 		replay(push);
@@ -212,64 +202,11 @@ apply(Push *push, Jsonb *request)
 
 	if (push->atomic && outcome.sqlstate != 0)
 	{
-		sync_outcome_count(&outcome, push->table->shared);
+		if (outcome.conflict)
+			sync_count_conflict(push->table->shared, true);
 		sync_outcome_raise(&outcome);
 	}
-	if (outcome.conflict)
-		count_later(push, &outcome);
 	report(push, &outcome);
-}
-
-static void
-apply_all(Push *push)
-{
-	push->conflicts = NIL;
-	for (; push->next < push->end; push->next++)
-	{
-		CHECK_FOR_INTERRUPTS();
-		MemoryContextReset(push->mutation_context);
-		MemoryContextSwitchTo(push->mutation_context);
-		apply(push, list_nth(push->mutations, push->next));
-		MemoryContextSwitchTo(push->context);
-	}
-}
-
-/* For attempt_call(), whose rollback makes the constraints deferred again. */
-static bool
-check_deferred(void *unused)
-{
-	AfterTriggerSetState(makeNode(ConstraintsSetStmt));
-	return false;
-}
-
-/* Likewise: stops at the first mutation that breaks a deferred constraint. */
-static bool
-find_culprit(void *push)
-{
-	(void) check_deferred(NULL);
-	apply_all(push);
-	return false;
-}
-
-static bool
-run(void *arg)
-{
-	Push *push = arg;
-	ErrorData *error;
-
-	apply_all(push);
-
-	/* Left to the commit, one violation would lose the whole outbox on every retry. */
-	if (push->checks_deferred && (error = attempt_call(check_deferred, NULL)) != NULL)
-		ReThrowError(error);
-
-	for (int i = 0; i < list_length(push->conflicts); i++)
-	{
-		const Counted *counted = list_nth(push->conflicts, i);
-
-		sync_outcome_count(&counted->outcome, counted->shared);
-	}
-	return true;
 }
 
 static bool
@@ -287,7 +224,7 @@ report_error(Push *push, const ErrorData *error)
 {
 	Outcome outcome = {error->sqlerrcode, error->message};
 	Lookup lookup = {push->table, NIL, "null"};
-	Jsonb *item = sync_jsonb_field(list_nth(push->mutations, push->next), "item");
+	Jsonb *item = sync_jsonb_field(push->request, "item");
 	ListCell *cell;
 
 	foreach(cell, sync_jsonb_is_object(item) ? sync_jsonb_fields(item) : NIL)
@@ -314,69 +251,82 @@ report_error(Push *push, const ErrorData *error)
 }
 
 static void
-run_with_rejections(Push *push)
+begin_step(Push *push, int step)
 {
-	int count = list_length(push->mutations);
-
-	/* What the caller has left to be put right later is not ours to judge. */
-	push->checks_deferred = attempt_call(check_deferred, NULL) == NULL;
-
-	while (push->next < count)
-	{
-		int first = push->next;
-		int length = push->out.len;
-		ErrorData *error = attempt_call(run, push);
-
-		if (error != NULL && push->next == push->end)
-		{
-			ErrorData *deferred = error;
-
-			push->next = first;
-			if ((error = attempt_call(find_culprit, push)) == NULL)
-				ReThrowError(deferred);
-		}
-
-		push->end = count;
-		if (error == NULL)
-			continue;
-
-		push->out.len = length;
-		if (push->next == first)
-		{
-			report_error(push, error);
-			push->next++;
-		}
-		else
-		{
-			push->end = push->next;
-			push->next = first;
-		}
-	}
+	MemoryContextReset(push->mutation_context);
+	MemoryContextSwitchTo(push->mutation_context);
+	push->result = &push->results[step];
+	push->request = list_nth(push->mutations, step);
 }
 
 static void
-push_outbox(Push *push)
+apply_step(void *arg, int step)
 {
+	Push *push = arg;
+
+	begin_step(push, step);
+	apply(push);
+	MemoryContextSwitchTo(push->context);
+}
+
+static void
+reject_step(void *arg, int step, const ErrorData *error)
+{
+	Push *push = arg;
+
+	/* If that is what failed, it fails again, having understood as much as before. */
+	begin_step(push, step);
+	(void) attempt_call(identify, push);
+	report_error(push, error);
+	MemoryContextSwitchTo(push->context);
+}
+
+static void
+push_outbox(Push *push, List *relids)
+{
+	const Batch batch = {list_length(push->mutations), apply_step, reject_step, push,
+						 relids};
 	int64 outer_client = sync_current_client;
 
+	push->results = palloc0(batch.count * sizeof(Report));
 	push->context = CurrentMemoryContext;
 	push->mutation_context =
 		AllocSetContextCreate(push->context, "sync_ext mutation", ALLOCSET_DEFAULT_SIZES);
-	push->end = list_length(push->mutations);
 
 	sync_current_client = push->client != NULL ? push->client->tag : 0;
 	PG_TRY();
 	{
-		if (push->atomic)
-			(void) run(push);
-		else
-			run_with_rejections(push);
+		if (!push->atomic)
+			sync_batch_run(&batch);
+		for (int step = 0; push->atomic && step < batch.count; step++)
+			apply_step(push, step);
 	}
 	PG_FINALLY();
 	{
 		sync_current_client = outer_client;
 	}
 	PG_END_TRY();
+}
+
+static Datum
+gather_results(const Push *push)
+{
+	StringInfoData out;
+
+	sync_json_begin(&out);
+	appendStringInfoChar(&out, '[');
+	for (int i = 0; i < list_length(push->mutations); i++)
+	{
+		const Report *result = &push->results[i];
+
+		if (i > 0)
+			appendStringInfoChar(&out, ',');
+		appendStringInfoString(&out, result->json);
+		if (result->shared != NULL)
+			sync_count_conflict(result->shared, result->rejected);
+	}
+	appendStringInfoChar(&out, ']');
+	return sync_json_end(&out);
 }
 
 static List *
@@ -413,9 +363,6 @@ sync_push(PG_FUNCTION_ARGS)
 		push.tables =
 			lappend(push.tables, sync_table_open_with_receipts(lfirst_oid(cell)));
 
-	sync_json_begin(&push.out);
-	appendStringInfoChar(&push.out, '[');
-	push_outbox(&push);
-	appendStringInfoChar(&push.out, ']');
-	return sync_json_end(&push.out);
+	push_outbox(&push, relids);
+	return gather_results(&push);
 }

@@ -16,8 +16,8 @@
 
 #include "common/compat.h"
 #include "common/guc.h"
-#include "sync/log/appender.h"
-#include "sync/log/probe.h"
+#include "sync/access/appender.h"
+#include "sync/access/probe.h"
 #include "sync/mutate/receipt.h"
 #include "sync/table/layout.h"
 

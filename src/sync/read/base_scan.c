@@ -20,7 +20,7 @@
 
 #include "sync/canonical.h"
 #include "sync/errors.h"
-#include "sync/log/finder.h"
+#include "sync/access/finder.h"
 #include "sync/read/page.h"
 #include "sync/table/row.h"
 #include "sync/view/expr.h"

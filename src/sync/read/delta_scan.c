@@ -13,7 +13,7 @@
 #include "common/hashfn.h"
 #include "utils/memutils.h"
 
-#include "sync/log/finder.h"
+#include "sync/access/finder.h"
 #include "sync/read/page.h"
 #include "sync/table/row.h"
 
@@ -120,8 +120,7 @@ find_removal(DeltaScan *scan, const SyncKey *key, LogEntry *removal)
 		found = true;
 	}
 
-	/* If that transaction went on to delete the row, that is all that the caller missed.
-	 */
+	/* If that transaction went on to delete the row, the caller missed only that. */
 	if (found && deletion.position.xid == removal->position.xid &&
 		deletion.version > removal->version)
 	{

@@ -16,7 +16,7 @@
 #include "utils/snapmgr.h"
 
 #include "common/compat.h"
-#include "sync/log/finder.h"
+#include "sync/access/finder.h"
 #include "sync/table/call.h"
 #include "sync/table/row.h"
 #include "sync/view/view.h"

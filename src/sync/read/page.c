@@ -165,7 +165,7 @@ judge_log(const SyncPage *page, const LogState *state, const Horizon *here)
 
 	/* A base scan reads no history, and must get to its end whatever is purged. */
 	if (bookmark->phase != PHASE_BASE &&
-		!sync_horizon_contains(&bookmark->seen, &state->purged))
+		!sync_losses_are_seen(&state->losses, &bookmark->seen))
 		return START_OVER;
 
 	if ((witness = judge_witness(page, here)) != GO_ON)

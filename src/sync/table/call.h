@@ -29,8 +29,7 @@ extern char *sync_table_label(const List *tables, const SyncTable *table);
 /* The index of the table with that label or qualified name.  Raises BadRequest. */
 extern int sync_table_named(const List *tables, const char *name);
 
-/* Check ownership before taking the lock, as DDL does, and again after.  Returns relid.
- */
+/* Check ownership before locking, as DDL does, and again after.  Returns relid. */
 extern Oid sync_lock_as_owner(Oid relid, LOCKMODE lockmode);
 
 /* Push a snapshot that sees the caller's own writes, as a new statement's would. */

@@ -11,179 +11,24 @@
 #include "access/htup_details.h"
 #include "access/relation.h"
 #include "access/table.h"
-#include "access/xact.h"
-#include "catalog/namespace.h"
 #include "catalog/partition.h"
 #include "catalog/pg_am.h"
 #include "catalog/pg_collation.h"
 #include "catalog/pg_inherits.h"
-#include "catalog/pg_trigger.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
-#include "utils/snapmgr.h"
 #include "utils/syscache.h"
 
 #include "common/compat.h"
 #include "sync/table/catalog.h"
-
-const char *const sync_trigger_functions[] = {
-	[SYNC_TRIGGER_BEFORE_DELETE] = "before_delete",
-	[SYNC_TRIGGER_BEFORE_ROW] = "before_row",
-	[SYNC_TRIGGER_AFTER_ROW] = "after_row",
-	[SYNC_TRIGGER_AFTER_STATEMENT] = "after_statement",
-};
-
-typedef enum Tense
-{
-	CURRENT,
-	FORMER /* replaced or deleted by this transaction */
-} Tense;
-
-/* Copies of a catalog's rows that have an OID in a column; given no index, of all. */
-static List *
-catalog_rows(Oid catalog, Oid index, AttrNumber attnum, Oid value, Tense tense)
-{
-	Relation rel = table_open(catalog, AccessShareLock);
-	List *rows = NIL;
-	ScanKeyData key;
-	SysScanDesc scan;
-	HeapTuple tuple;
-
-	ScanKeyInit(&key, attnum, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(value));
-	scan = systable_beginscan(rel, index, OidIsValid(index),
-							  tense == FORMER ? SnapshotAny : NULL,
-							  OidIsValid(index) ? 1 : 0, &key);
-	while ((tuple = systable_getnext(scan)) != NULL)
-	{
-		if (tense == CURRENT || sync_deleted_by_us(tuple->t_data))
-			rows = lappend(rows, heap_copytuple(tuple));
-	}
-	systable_endscan(scan);
-	table_close(rel, AccessShareLock);
-	return rows;
-}
-
-bool
-sync_deleted_by_us(HeapTupleHeader header)
-{
-	return !(header->t_infomask & HEAP_XMAX_INVALID) &&
-		   !HEAP_XMAX_IS_LOCKED_ONLY(header->t_infomask) &&
-		   TransactionIdIsCurrentTransactionId(HeapTupleHeaderGetUpdateXid(header));
-}
-
-/* NUM_SYNC_TRIGGERS for any other function. */
-static int
-trigger_kind(Oid function)
-{
-	char *name = get_func_name(function);
-
-	for (int kind = 0; name != NULL && kind < NUM_SYNC_TRIGGERS; kind++)
-	{
-		if (strcmp(name, sync_trigger_functions[kind]) == 0 &&
-			get_func_namespace(function) == get_namespace_oid("sync_ext", true))
-			return kind;
-	}
-	return NUM_SYNC_TRIGGERS;
-}
-
-static List *
-versioning_triggers(Oid index, AttrNumber attnum, Oid value, Tense tense)
-{
-	Relation pg_trigger = table_open(TriggerRelationId, AccessShareLock);
-	List *triggers = NIL;
-	ListCell *cell;
-
-	foreach(cell, catalog_rows(TriggerRelationId, index, attnum, value, tense))
-	{
-		Form_pg_trigger form = (Form_pg_trigger) GETSTRUCT((HeapTuple) lfirst(cell));
-		int kind = trigger_kind(form->tgfoid);
-		VersioningTrigger *trigger;
-		char *arg;
-		bool isnull;
-
-		if (kind == NUM_SYNC_TRIGGERS)
-			continue;
-
-		trigger = palloc(sizeof(VersioningTrigger));
-		*trigger =
-			(VersioningTrigger){kind,
-								form->tgrelid,
-								NameStr(form->tgname),
-								form->tgenabled,
-								kind == SYNC_TRIGGER_AFTER_STATEMENT && form->tgnargs > 0,
-								NIL};
-		arg = VARDATA_ANY(
-			DatumGetByteaPP(heap_getattr((HeapTuple) lfirst(cell), Anum_pg_trigger_tgargs,
-										 RelationGetDescr(pg_trigger), &isnull)));
-		for (int i = 0; i < form->tgnargs; i++, arg += strlen(arg) + 1)
-			trigger->args = lappend(trigger->args, arg);
-		triggers = lappend(triggers, trigger);
-	}
-	table_close(pg_trigger, AccessShareLock);
-	return triggers;
-}
-
-List *
-sync_triggers_of(Oid relid)
-{
-	return versioning_triggers(TriggerRelidNameIndexId, Anum_pg_trigger_tgrelid, relid,
-							   CURRENT);
-}
-
-List *
-sync_former_triggers_of(Oid relid)
-{
-	return versioning_triggers(TriggerRelidNameIndexId, Anum_pg_trigger_tgrelid, relid,
-							   FORMER);
-}
-
-VersioningTrigger *
-sync_former_trigger(Oid trigger)
-{
-	List *versions =
-		versioning_triggers(TriggerOidIndexId, Anum_pg_trigger_oid, trigger, FORMER);
-
-	return versions != NIL ? linitial(versions) : NULL;
-}
-
-VersioningTrigger *
-sync_trigger_among(const List *triggers, SyncTrigger kind)
-{
-	ListCell *cell;
-
-	foreach(cell, triggers)
-	{
-		if (((VersioningTrigger *) lfirst(cell))->kind == kind)
-			return lfirst(cell);
-	}
-	return NULL;
-}
-
-List *
-sync_list_tables(void)
-{
-	List *tables = NIL;
-	ListCell *cell;
-
-	foreach(cell,
-			versioning_triggers(InvalidOid, Anum_pg_trigger_oid, InvalidOid, CURRENT))
-	{
-		const VersioningTrigger *trigger = lfirst(cell);
-
-		if (trigger->has_settings)
-			tables = lappend_oid(tables, trigger->relid);
-	}
-	list_sort(tables, list_oid_cmp);
-	list_deduplicate_oid(tables);
-	return tables;
-}
+#include "common/catalog.h"
 
 Oid
 sync_own_relid(const char *name)
 {
-	Oid relid = get_relname_relid(name, get_namespace_oid("sync_ext", false));
+	Oid relid = catalog_own_relation(name);
 
 	if (!OidIsValid(relid))
 		ereport(ERROR, (errcode(ERRCODE_UNDEFINED_TABLE),
@@ -204,14 +49,9 @@ sync_partition_root(Oid relid)
 static FormData_pg_class
 class_of(Oid relid)
 {
-	HeapTuple tuple = SearchSysCache1(RELOID, ObjectIdGetDatum(relid));
 	FormData_pg_class form = {0};
 
-	if (HeapTupleIsValid(tuple))
-	{
-		memcpy(&form, GETSTRUCT(tuple), CLASS_TUPLE_SIZE);
-		ReleaseSysCache(tuple);
-	}
+	(void) catalog_relation(relid, &form);
 	return form;
 }
 
@@ -227,6 +67,7 @@ sync_has_row_security(Oid relid)
 	return class_of(relid).relrowsecurity;
 }
 
+/* generate_collation_name() would leave out a schema that is on the search_path. */
 char *
 sync_collation_name(Oid collation)
 {
@@ -237,45 +78,24 @@ sync_collation_name(Oid collation)
 									  get_collation_name(collation));
 }
 
-bool
-sync_formerly_owned_by(Oid relid, Oid owner)
-{
-	ListCell *cell;
-
-	foreach(cell, catalog_rows(RelationRelationId, ClassOidIndexId, Anum_pg_class_oid,
-							   relid, FORMER))
-	{
-		if (((Form_pg_class) GETSTRUCT((HeapTuple) lfirst(cell)))->relowner == owner)
-			return true;
-	}
-	return false;
-}
-
-static List *
-parents_of(Oid relid, Tense tense)
-{
-	List *parents = NIL;
-	ListCell *cell;
-
-	foreach(cell, catalog_rows(InheritsRelationId, InheritsRelidSeqnoIndexId,
-							   Anum_pg_inherits_inhrelid, relid, tense))
-		parents = lappend_oid(
-			parents, ((Form_pg_inherits) GETSTRUCT((HeapTuple) lfirst(cell)))->inhparent);
-	return parents;
-}
-
 List *
 sync_inheritance_parents(Oid relid)
 {
-	return parents_of(relid, CURRENT);
-}
+	Relation pg_inherits = table_open(InheritsRelationId, AccessShareLock);
+	List *parents = NIL;
+	ScanKeyData key;
+	SysScanDesc scan;
+	HeapTuple tuple;
 
-Oid
-sync_former_parent(Oid relid)
-{
-	List *parents = parents_of(relid, FORMER);
-
-	return parents != NIL ? llast_oid(parents) : InvalidOid;
+	ScanKeyInit(&key, Anum_pg_inherits_inhrelid, BTEqualStrategyNumber, F_OIDEQ,
+				ObjectIdGetDatum(relid));
+	scan =
+		systable_beginscan(pg_inherits, InheritsRelidSeqnoIndexId, true, NULL, 1, &key);
+	while ((tuple = systable_getnext(scan)) != NULL)
+		parents = lappend_oid(parents, ((Form_pg_inherits) GETSTRUCT(tuple))->inhparent);
+	systable_endscan(scan);
+	table_close(pg_inherits, AccessShareLock);
+	return parents;
 }
 
 bool

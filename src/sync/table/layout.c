@@ -8,6 +8,9 @@
 #include "postgres.h"
 
 #include "access/genam.h"
+#include "utils/syscache.h"
+#include "utils/fmgroids.h"
+#include "nodes/makefuncs.h"
 #include "access/htup_details.h"
 #include "access/table.h"
 #include "catalog/namespace.h"
@@ -139,7 +142,54 @@ sync_side_index_columns(SideIndex kind, List *key_names)
 	return names;
 }
 
-/* The predicate is not looked into: simplifying it could run the owner's functions. */
+/* Asking the relcache would simplify it, which could run the owner's functions. */
+static Node *
+raw_predicate(Oid index)
+{
+	HeapTuple tuple = SearchSysCacheCopy1(INDEXRELID, ObjectIdGetDatum(index));
+	bool isnull = true;
+	Datum stored =
+		tuple ? SysCacheGetAttr(INDEXRELID, tuple, Anum_pg_index_indpred, &isnull) : 0;
+
+	return isnull ? NULL : stringToNode(TextDatumGetCString(stored));
+}
+
+static bool
+leaves_out_inserts(const Node *predicate)
+{
+	Var *op = makeVar(1, LOG_OP + 1, CHAROID, -1, InvalidOid, 0);
+	Const *insert =
+		makeConst(CHAROID, -1, InvalidOid, 1, CharGetDatum(OP_INSERT), false, true);
+
+	return IsA(predicate, OpExpr) && ((const OpExpr *) predicate)->opfuncid == F_CHARNE &&
+		   equal(((const OpExpr *) predicate)->args, list_make2(op, insert));
+}
+
+void
+sync_side_check_predicates(Relation side)
+{
+	ListCell *cell;
+
+	foreach(cell, RelationGetIndexList(side))
+	{
+		const Node *predicate = raw_predicate(lfirst_oid(cell));
+
+		if (predicate != NULL && !leaves_out_inserts(predicate))
+			sync_side_refuse_index(side, lfirst_oid(cell));
+	}
+}
+
+void
+sync_side_refuse_index(Relation side, Oid index)
+{
+	ereport(ERROR,
+			(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			 errmsg("index \"%s\" on side table \"%s\" cannot be maintained",
+					get_rel_name(index), RelationGetRelationName(side)),
+			 errhint("Drop it. An index that you add to a side table must be a B-tree on "
+					 "columns, and neither unique nor partial.")));
+}
+
 static bool
 index_fits(Relation side, Relation index, SideIndex kind, List *names)
 {

@@ -55,6 +55,15 @@ typedef enum LogColumn
 
 #define NUM_LOG_COLUMNS (LOG_ACTOR + 1)
 
+typedef enum LogOp
+{
+	OP_INSERT = 'i', /* of version 1: never looked up by key, so not in that index */
+	OP_CREATE = 'c', /* any other insert */
+	OP_UPDATE = 'u',
+	OP_DELETE = 'd',
+	OP_LEAVE = 'l' /* goes with an update, and tells the row's former tenant of it */
+} LogOp;
+
 /* With partition_by, they also have this one: whose change it is. */
 #define TENANT_COLUMN "sync$tenant"
 
@@ -115,6 +124,10 @@ extern List *sync_side_index_columns(SideIndex kind, List *key_names);
 
 /* A valid index of that kind, or InvalidOid. */
 extern Oid sync_side_find_index(Relation side, SideIndex kind, List *key_names);
+
+/* We evaluate no predicate, and know only that of DELTA_BY_KEY.  Refuse any other. */
+extern void sync_side_check_predicates(Relation side);
+extern void sync_side_refuse_index(Relation side, Oid index);
 
 /* Do the side tables mirror this column of the table? */
 extern bool sync_column_is_logged(const SyncSettings *settings,

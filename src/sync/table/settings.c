@@ -19,8 +19,8 @@
 #include "utils/lsyscache.h"
 
 #include "sync/canonical.h"
-#include "sync/table/catalog.h"
 #include "sync/table/settings.h"
+#include "sync/table/triggers.h"
 
 #define MAX_TTL_YEARS 1000
 
@@ -136,9 +136,9 @@ sync_settings_of(Oid relid)
 		{
 			SyncSettings *settings = palloc0(sizeof(SyncSettings));
 
-			settings->log_name = linitial(trigger->args);
-			for (int i = 1; i < list_length(trigger->args); i++)
-				parse_argument(settings, list_nth(trigger->args, i));
+			settings->log_name = trigger->args[0];
+			for (int i = 1; i < trigger->nargs; i++)
+				parse_argument(settings, trigger->args[i]);
 			return settings;
 		}
 	}
@@ -204,6 +204,19 @@ sync_names_contain(const List *names, const char *name)
 			return true;
 	}
 	return false;
+}
+
+char *
+sync_names_quote(const List *names)
+{
+	StringInfoData out;
+	ListCell *cell;
+
+	initStringInfo(&out);
+	foreach(cell, names)
+		appendStringInfo(&out, "%s%s", out.len > 0 ? ", " : "",
+						 quote_identifier(lfirst(cell)));
+	return out.data;
 }
 
 static int

@@ -59,6 +59,7 @@ extern ConflictHandler sync_parse_conflict(const char *name);
 extern int64 sync_parse_ttl(const char *setting, const Interval *interval);
 extern Datum sync_ttl_interval(int64 ttl);
 
+extern char *sync_names_quote(const List *names); /* with commas between */
 extern void sync_names_sort(List *names);
 extern bool sync_names_contain(const List *names, const char *name);
 

@@ -71,6 +71,14 @@ sync_commit_prepare(SyncShared *shared, uint64 xid)
 	SpinLockRelease(&shared->mutex);
 }
 
+/*
+ * The shared point misses three kinds of commit: those under way, those from before
+ * the area existed, and those of prepared transactions.  While there may be any, we
+ * use the snapshot's xmax and the end of WAL, and move the shared point up to them.
+ * That covers the second kind for good, but for transactions that were still open.
+ * They and the prepared ones lie below doubt_below, which lapses once we have done
+ * this for a snapshot in which they have all ended.
+ */
 CommitPoint
 sync_commit_point(SyncShared *shared, uint64 xmin, uint64 xmax)
 {

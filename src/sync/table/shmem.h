@@ -36,7 +36,7 @@ typedef struct CommitPoint
 typedef struct SyncShared
 {
 	slock_t mutex;      /* protects the next four fields */
-	CommitPoint point;  /* but for what the next three tell of */
+	CommitPoint point;  /* the latest that we have been told of */
 	int committing;     /* writers between pre-commit and the update of point */
 	bool surveyed;      /* have commits from before this area existed been counted? */
 	uint64 doubt_below; /* xids below this may commit without telling us */
@@ -57,8 +57,15 @@ sync_count(SyncShared *shared, SyncCounter counter, int64 amount)
 	pg_atomic_fetch_add_u64(&shared->counters[counter], amount);
 }
 
-/* A writer calls the first before its commit, and the second after; with NULL if it
- * failed. */
+static inline void
+sync_count_conflict(SyncShared *shared, bool rejected)
+{
+	sync_count(shared, COUNT_CONFLICTS, 1);
+	if (rejected)
+		sync_count(shared, COUNT_CONFLICTS_REJECTED, 1);
+}
+
+/* A writer calls these around its commit.  The point is NULL if that failed. */
 extern void sync_commit_begin(SyncShared *shared);
 extern void sync_commit_end(SyncShared *shared, const CommitPoint *point);
 extern void sync_commit_prepare(SyncShared *shared, uint64 xid);

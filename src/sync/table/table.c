@@ -30,6 +30,7 @@
 #include "common/invalidation.h"
 #include "sync/table/catalog.h"
 #include "sync/table/table.h"
+#include "sync/table/triggers.h"
 
 /* Booleans, dates and times, enums, numbers, strings and intervals */
 #define SCALAR_CATEGORIES "BDENST"
@@ -216,6 +217,8 @@ describe_columns(SyncTable *table, Relation rel)
 
 		table->columns[column].is_key = true;
 		table->keys[table->nkeys++] = column;
+		table->key_is_generated |=
+			TupleDescAttr(desc, table->map[column])->attgenerated != '\0';
 	}
 	table->tenant = table->settings.partition_by
 						? required_column(table, table->settings.partition_by)
@@ -271,6 +274,7 @@ open_side(SyncTable *table, SideKind kind)
 					  psprintf("Table %s is missing, has another owner, or was altered.",
 							   sync_side_name(table->settings.log_name, kind)));
 	add_member(table, relid, NULL);
+	sync_side_check_predicates(side);
 	return side;
 }
 
@@ -285,8 +289,10 @@ required_index(const SyncTable *table, Relation side, SideIndex kind)
 
 	index = sync_side_find_index(side, kind, key_names);
 	if (!OidIsValid(index))
-		report_damage(table, psprintf("Table \"%s\" lacks an index.",
-									  RelationGetRelationName(side)));
+		report_damage(
+			table,
+			psprintf("Table \"%s\" has no index on (%s).", RelationGetRelationName(side),
+					 sync_names_quote(sync_side_index_columns(kind, key_names))));
 	return index;
 }
 
@@ -365,6 +371,7 @@ describe(Oid relid)
 	if (member != NULL && member->table->relid == relid)
 		return member->table;
 
+	/* Refuse a partition here: build() would first take it from its root's table. */
 	rel = sync_relation_open(relid, NoLock);
 	(void) sync_settings_require(relid);
 	table = build(rel);

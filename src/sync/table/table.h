@@ -63,6 +63,7 @@ typedef struct SyncTable
 	int nkeys;
 	int keys[INDEX_MAX_KEYS]; /* indexes into columns */
 	int tenant;               /* likewise, or -1 */
+	bool key_is_generated;
 
 	SyncSide delta;
 	SyncSide tombstones;

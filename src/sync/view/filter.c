@@ -11,6 +11,7 @@
 #include "postgres.h"
 
 #include "catalog/pg_collation.h"
+#include "utils/formatting.h"
 #include "catalog/pg_type.h"
 #include "common/hashfn.h"
 #include "nodes/makefuncs.h"
@@ -43,6 +44,7 @@ typedef struct Compiler
 typedef struct Test
 {
 	SyncTable *table;
+	SyncFilter *filter;
 	int index;
 	const SyncColumn *column;
 	const char *operator_name;
@@ -75,6 +77,27 @@ convert(const Test *test, Oid type, Jsonb *value)
 	return SyncRowValue(&row, test->index);
 }
 
+/* Does the type's input function read the clock for this text? */
+static bool
+names_a_moving_time(Oid type, Jsonb *value)
+{
+	static const char *const words[] = {"now", "today", "tomorrow", "yesterday"};
+	TYPCATEGORY category =
+		TypeCategory(type_is_array(type) ? get_element_type(type) : type);
+	const char *text;
+
+	if (category != TYPCATEGORY_DATETIME && category != TYPCATEGORY_RANGE)
+		return false;
+	text = sync_jsonb_text(value);
+	text = asc_tolower(text, strlen(text));
+	for (int i = 0; i < (int) lengthof(words); i++)
+	{
+		if (strstr(text, words[i]) != NULL)
+			return true;
+	}
+	return false;
+}
+
 static Datum
 value_of(const Test *test, Oid type, Jsonb *value)
 {
@@ -96,6 +119,8 @@ value_of(const Test *test, Oid type, Jsonb *value)
 								   sync_error_take(context)->message));
 	}
 	PG_END_TRY();
+
+	test->filter->moves |= names_a_moving_time(type, value);
 	return datum;
 }
 
@@ -273,7 +298,7 @@ static Expr *
 compile_field(Compiler *compiler, const JsonField *field, bool required)
 {
 	SyncTable *table = compiler->table;
-	Test test = {table, sync_table_column(table, field->name)};
+	Test test = {table, compiler->result, sync_table_column(table, field->name)};
 	List *clauses = NIL;
 	ListCell *cell;
 

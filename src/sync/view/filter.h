@@ -19,6 +19,7 @@ typedef struct SyncFilter
 	Expr *expr;         /* NULL if it lets every row through */
 	Bitmapset *columns; /* the indexes of those that it reads */
 	Datum *tenant; /* the one value that it allows the partition_by column; or NULL */
+	bool moves;    /* does it name a time such as "now"? */
 	uint64 hash;
 } SyncFilter;
 

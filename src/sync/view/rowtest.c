@@ -23,6 +23,7 @@
 #include "utils/snapmgr.h"
 
 #include "sync/view/rowtest.h"
+#include "sync/table/call.h"
 
 #define CANDIDATE "candidate"
 
@@ -159,4 +160,18 @@ sync_rowtest_close(SyncRowTest *test)
 		tuplestore_end(test->candidate);
 	}
 	ExecDropSingleTupleTableSlot(test->slot);
+}
+
+bool
+sync_rowtest_once(const SyncTable *table, Expr *condition, const SyncRow *row)
+{
+	SyncRowTest *test;
+	bool passes;
+
+	sync_push_snapshot();
+	test = sync_rowtest_open(table, condition);
+	passes = sync_rowtest_passes(test, row);
+	sync_rowtest_close(test);
+	PopActiveSnapshot();
+	return passes;
 }

@@ -20,4 +20,8 @@ extern void sync_rowtest_close(SyncRowTest *test); /* accepts NULL */
 
 extern bool sync_rowtest_passes(SyncRowTest *test, const SyncRow *row);
 
+/* All three, under a snapshot of its own. */
+extern bool sync_rowtest_once(const SyncTable *table, Expr *condition,
+							  const SyncRow *row);
+
 #endif /* SYNC_EXT_SYNC_ROWTEST_H */

@@ -12,6 +12,7 @@
 #include "postgres.h"
 
 #include "common/hashfn.h"
+#include "utils/lsyscache.h"
 #include "executor/spi.h"
 #include "lib/ilist.h"
 #include "nodes/nodeFuncs.h"
@@ -20,7 +21,6 @@
 #include "utils/memutils.h"
 
 #include "common/ddl.h"
-#include "sync/table/catalog.h"
 #include "sync/view/statement.h"
 
 #define MAX_PLANS 200
@@ -119,7 +119,8 @@ resolve_parameter(ParseState *pstate, ParamRef *reference)
 	if (OidIsValid(cached->relid) &&
 		linitial_node(RangeTblEntry, pstate->p_rtable)->relid != cached->relid)
 		ereport(ERROR, (errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
-						errmsg("schema of versioned table was renamed concurrently")));
+						errmsg("schema of table \"%s\" was renamed concurrently",
+							   get_rel_name(cached->relid))));
 
 	return copyObject(list_nth(cached->exprs, reference->number - 1));
 }

@@ -29,12 +29,12 @@
 #include "sync/table/row.h"
 #include "sync/view/expr.h"
 #include "sync/view/view.h"
+#include "sync/errors.h"
 
 static void
-mix(SyncView *view, uint64 value)
+mix(uint64 *hash, uint64 value)
 {
-	view->hash =
-		hash_bytes_extended((const unsigned char *) &value, sizeof(value), view->hash);
+	*hash = hash_bytes_extended((const unsigned char *) &value, sizeof(value), *hash);
 }
 
 bool
@@ -68,7 +68,7 @@ find_readable_fields(SyncView *view)
 								  ACL_SELECT) == ACLCHECK_OK)
 		{
 			columns[view->fields.count++] = i;
-			mix(view, table->columns[i].attnum);
+			mix(&view->hash, table->columns[i].attnum);
 		}
 		else if (table->columns[i].is_key)
 			return false;
@@ -77,12 +77,11 @@ find_readable_fields(SyncView *view)
 }
 
 static bool
-policy_applies(const RowSecurityPolicy *policy)
+policy_applies(const RowSecurityPolicy *policy, char command)
 {
 	const Oid *roles = (const Oid *) ARR_DATA_PTR(policy->roles);
 
-	if (policy->qual == NULL ||
-		(policy->polcmd != '*' && policy->polcmd != ACL_SELECT_CHR))
+	if (policy->qual == NULL || (policy->polcmd != '*' && policy->polcmd != command))
 		return false;
 	for (int i = 0; i < ARR_DIMS(policy->roles)[0]; i++)
 	{
@@ -92,47 +91,50 @@ policy_applies(const RowSecurityPolicy *policy)
 	return false;
 }
 
-/* Combine the policies for SELECT, as the rewriter does. */
-static void
-find_policy(SyncView *view)
+/* Combine the policies for a command, as the rewriter does, and mix in their names. */
+static Expr *
+combine_policies(const SyncTable *table, char command, uint64 *hash)
 {
-	Relation rel;
+	Relation rel = table_open(table->relid, NoLock);
 	List *permissive = NIL;
 	List *restrictive = NIL;
 	ListCell *cell;
 
-	if (check_enable_rls(view->table->relid, InvalidOid, false) != RLS_ENABLED)
-		return;
-
-	rel = table_open(view->table->relid, NoLock);
-	mix(view, RLS_ENABLED);
 	foreach(cell, rel->rd_rsdesc->policies)
 	{
 		const RowSecurityPolicy *policy = lfirst(cell);
 
-		if (!policy_applies(policy))
+		if (!policy_applies(policy, command))
 			continue;
-		mix(view, string_hash(policy->policy_name, NAMEDATALEN));
+		mix(hash, string_hash(policy->policy_name, NAMEDATALEN));
 		if (policy->permissive)
 			permissive = lappend(permissive, copyObject(policy->qual));
 		else
 			restrictive = lappend(restrictive, copyObject(policy->qual));
 	}
 	table_close(rel, NoLock);
-
-	view->policy = sync_expr_all(lappend(restrictive, sync_expr_any(permissive)));
+	return sync_expr_all(lappend(restrictive, sync_expr_any(permissive)));
 }
 
-/* History lacks the system columns and the excluded ones. */
-static bool
-policy_fits_history(const SyncView *view)
+static void
+find_policy(SyncView *view)
 {
-	const SyncTable *table = view->table;
+	if (check_enable_rls(view->table->relid, InvalidOid, false) != RLS_ENABLED)
+		return;
+
+	/* A policy may go by the role's name, which can change. */
+	mix(&view->hash, string_hash(GetUserNameFromId(GetUserId(), false), NAMEDATALEN));
+	view->policy = combine_policies(view->table, ACL_SELECT_CHR, &view->hash);
+}
+
+/* A SyncRow lacks the system columns and the excluded ones.  The policy may be NULL. */
+static bool
+reads_only_synced(const SyncTable *table, Expr *policy)
+{
 	List *excluded = table->settings.exclude_columns;
 	ListCell *cell;
 
-	foreach(cell,
-			view->policy != NULL ? pull_vars_of_level((Node *) view->policy, 0) : NIL)
+	foreach(cell, policy != NULL ? pull_vars_of_level((Node *) policy, 0) : NIL)
 	{
 		AttrNumber attnum = lfirst_node(Var, cell)->varattno;
 
@@ -152,7 +154,7 @@ try_open(SyncTable *table)
 
 	view->table = table;
 	view->context = CurrentMemoryContext;
-	mix(view, GetUserId());
+	mix(&view->hash, GetUserId());
 	if (!find_readable_fields(view))
 		return NULL;
 	find_policy(view);
@@ -186,7 +188,7 @@ sync_view_open(SyncTable *table, Jsonb *filter)
 	if ((view = try_open(table)) == NULL)
 		aclcheck_error(ACLCHECK_NO_PRIV, OBJECT_TABLE, table->name);
 
-	if (!policy_fits_history(view))
+	if (!reads_only_synced(table, view->policy))
 		ereport(ERROR,
 				(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				 errmsg("a policy on table \"%s\" reads a column that is not synced",
@@ -194,7 +196,13 @@ sync_view_open(SyncTable *table, Jsonb *filter)
 				 errhint("A policy can read neither a system column nor one in "
 						 "exclude_columns.")));
 	view->filter = sync_view_filter(view, filter);
-	mix(view, view->filter.hash);
+	if (view->filter.moves)
+		ereport(
+			ERROR,
+			(errbadrequest("filter names a time that moves with the clock"),
+			 errdetail("Rows would enter and leave the filter without changing."),
+			 errhint("Give a fixed time. The client starts over when that changes.")));
+	mix(&view->hash, view->filter.hash);
 	return view;
 }
 
@@ -258,6 +266,17 @@ sync_view_held(SyncView *view, const LogEntry *entry)
 {
 	return sync_entry_has_image(entry) && !(entry->draft && is_restricted(view)) &&
 		   sync_view_holds(view, &entry->image);
+}
+
+bool
+sync_view_forbids(const SyncView *view, char command, const SyncRow *row)
+{
+	uint64 unused = 0;
+	Expr *policy =
+		view->policy != NULL ? combine_policies(view->table, command, &unused) : NULL;
+
+	return policy != NULL && reads_only_synced(view->table, policy) &&
+		   !sync_rowtest_once(view->table, policy, row);
 }
 
 const int *
@@ -325,7 +344,7 @@ sync_view_describe(SyncTable *table, const SyncRow *row)
 
 	if (view == NULL)
 		return "null";
-	visible = policy_fits_history(view) && sync_view_holds(view, row);
+	visible = reads_only_synced(table, view->policy) && sync_view_holds(view, row);
 	sync_view_close(view);
 	return visible ? sync_view_item(view, row) : "null";
 }

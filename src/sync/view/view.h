@@ -43,6 +43,9 @@ extern bool sync_view_holds(SyncView *view, const SyncRow *row);
 /* Could the caller have seen the image of an entry? */
 extern bool sync_view_held(SyncView *view, const LogEntry *entry);
 
+/* Are policies known to keep ACL_UPDATE_CHR or ACL_DELETE_CHR from the row? */
+extern bool sync_view_forbids(const SyncView *view, char command, const SyncRow *row);
+
 /* Add the view's columns as a target list; the map is of the result's rows. */
 extern const int *sync_view_select(const SyncView *view, Statement *statement);
 

@@ -247,6 +247,16 @@ sync_capture_update(Writer *writer, const WrittenRow *old_row, const WrittenRow 
 		return;
 	}
 
+	if (meta.version <= sync_row_number(table, &old_row->row, META_VERSION, 0) &&
+		!sync_is_replicating())
+		ereport(ERROR, (errcode(ERRCODE_TRIGGERED_ACTION_EXCEPTION),
+						errmsg("update of table \"%s\" did not raise the row's version",
+							   table->name),
+						errdetail("The versioning trigger is off, or a later BEFORE "
+								  "trigger undid its work."),
+						errhint("Triggers fire in the order of their names. Give yours "
+								"one that starts with an ASCII letter.")));
+
 	entry.draft = is_draft(writer, old_row);
 	entry.tid = &new_row->slot->tts_tid;
 	sync_writer_log(writer, &entry, &new_row->row);

@@ -12,6 +12,7 @@
 #include "postgres.h"
 
 #include "access/table.h"
+#include "executor/nodeModifyTable.h"
 #include "access/tableam.h"
 #include "access/xact.h"
 #include "commands/trigger.h"
@@ -21,6 +22,7 @@
 #include "utils/snapmgr.h"
 
 #include "sync/write/silent.h"
+#include "sync/table/row.h"
 
 struct SilentWriter
 {
@@ -82,18 +84,34 @@ sync_silent_close(SilentWriter *writer)
 	FreeExecutorState(writer->estate);
 }
 
-static void
-write_row(SilentWriter *writer, TupleTableSlot *old_row, const Datum *values,
-		  const bool *isnull)
+static TupleTableSlot *
+store_row(SilentWriter *writer, const Datum *values, const bool *isnull)
 {
 	TupleTableSlot *slot = writer->slot;
 	int natts = slot->tts_tupleDescriptor->natts;
-	MemoryContext old_context = MemoryContextSwitchTo(writer->estate->es_query_cxt);
 
 	ExecClearTuple(slot);
 	memcpy(slot->tts_values, values, natts * sizeof(Datum));
 	memcpy(slot->tts_isnull, isnull, natts * sizeof(bool));
-	ExecStoreVirtualTuple(slot);
+	return ExecStoreVirtualTuple(slot);
+}
+
+SyncRow
+sync_silent_generate(SilentWriter *writer, const SyncRow *row)
+{
+	TupleTableSlot *slot = store_row(writer, row->values, row->isnull);
+
+	ExecComputeStoredGenerated(writer->target, writer->estate, slot, CMD_INSERT);
+	ResetPerTupleExprContext(writer->estate);
+	return sync_slot_copy_row(slot, row->map);
+}
+
+static void
+write_row(SilentWriter *writer, TupleTableSlot *old_row, const Datum *values,
+		  const bool *isnull)
+{
+	TupleTableSlot *slot = store_row(writer, values, isnull);
+	MemoryContext old_context = MemoryContextSwitchTo(writer->estate->es_query_cxt);
 
 	AfterTriggerBeginQuery();
 	if (old_row == NULL)

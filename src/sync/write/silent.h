@@ -8,8 +8,7 @@
 #ifndef SYNC_EXT_SYNC_SILENT_H
 #define SYNC_EXT_SYNC_SILENT_H
 
-#include "executor/tuptable.h"
-#include "utils/relcache.h"
+#include "sync/table/table.h"
 
 typedef struct SilentWriter SilentWriter;
 
@@ -17,6 +16,9 @@ typedef struct SilentWriter SilentWriter;
 extern SilentWriter *sync_silent_open(Oid relid);
 extern void sync_silent_close(SilentWriter *writer); /* accepts NULL */
 extern Relation sync_silent_relation(const SilentWriter *writer);
+
+/* A copy of a row that is about to be written, with its generated columns. */
+extern SyncRow sync_silent_generate(SilentWriter *writer, const SyncRow *row);
 
 extern void sync_silent_insert(SilentWriter *writer, const Datum *values,
 							   const bool *isnull);

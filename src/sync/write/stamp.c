@@ -17,7 +17,6 @@
 
 #include "sync/clock.h"
 #include "sync/errors.h"
-#include "sync/table/catalog.h"
 #include "sync/table/row.h"
 #include "sync/view/view.h"
 #include "sync/write/stamp.h"
@@ -133,7 +132,7 @@ recall_own_deletes(Writer *writer, const SyncKey *key, PastLife *past)
 	{
 		SyncMeta meta = sync_row_meta(writer->table, &finder->row);
 
-		if (sync_deleted_by_us(sync_finder_header(finder)))
+		if (sync_deleted_by_us(finder->probe->slot))
 			remember(past, meta.deleted ? meta.version : meta.version + 1, meta.changed);
 	}
 }
@@ -181,7 +180,7 @@ stamp_new_key(Writer *writer, const SyncRow *row, PastLife past)
 	activity->inserted = true;
 
 	if (!has_key)
-		activity->burials_seen = PG_UINT64_MAX; /* a generated key: look afterwards */
+		activity->burials_seen = PG_UINT64_MAX; /* a later trigger may supply it */
 	else if (table->settings.tombstones != TOMBSTONES_IN_TABLE &&
 			 pg_atomic_read_u32(&table->shared->deleting) == 0)
 		recall_tombstones(writer, &key, &past);
@@ -247,7 +246,7 @@ sync_stamp_insert(Writer *writer, const SyncRow *new_row)
 	if (supplied.version == moved.version && supplied.changed == moved.changed)
 		return meta;
 
-	/* It comes from a DELETE ... RETURNING, which took the version in between. */
+	/* It comes from DELETE ... RETURNING: a row at 5 is deleted as 6, and is now 7. */
 	if (supplied.version > 0 && supplied.version == meta.version - 2)
 		return meta;
 
@@ -277,8 +276,7 @@ check_update(Writer *writer, const SyncRow *old_row, const SyncRow *new_row)
 		if (supplied.version > stored.version)
 			refuse_edit(table, META_VERSION);
 
-		sync_count(table->shared, COUNT_CONFLICTS, 1);
-		sync_count(table->shared, COUNT_CONFLICTS_REJECTED, 1);
+		sync_count_conflict(table->shared, true);
 		ereport(ERROR, (errcode(ERRCODE_SYNC_CONFLICT_UNHANDLED),
 						errmsg("ConflictUnhandled: update of table \"%s\" is based on an "
 							   "old version of the row",
@@ -299,19 +297,16 @@ key_changes(const SyncTable *table, const SyncRow *old_row, const SyncRow *new_r
 {
 	for (int i = 0; i < table->nkeys; i++)
 	{
-		int column = table->keys[i];
-
-		/* A generated column has no value yet. */
-		if (table->columns[column].is_computed && !table->columns[column].is_identity)
-			continue;
-		if (!sync_fields_identical(table, column, old_row, new_row))
+		if (!sync_fields_identical(table, table->keys[i], old_row, new_row))
 			return true;
 	}
 	return false;
 }
 
-/* To the index, as with 1.0 and 1.00.  An edit of either finds the row, so versions go
- * on. */
+/*
+ * Clients take 1.0 and 1.00 for two keys, but the index finds the row by either.  So
+ * its version must not start again, or a stale edit could match it.
+ */
 static bool
 is_same_key(const SyncTable *table, const SyncRow *old_row, const SyncRow *new_row)
 {

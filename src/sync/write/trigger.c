@@ -15,11 +15,11 @@
 #include "utils/snapmgr.h"
 
 #include "sync/log/state.h"
-#include "sync/table/catalog.h"
 #include "sync/table/layout.h"
 #include "sync/table/row.h"
 #include "sync/write/capture.h"
 #include "sync/write/stamp.h"
+#include "sync/table/triggers.h"
 
 PG_FUNCTION_INFO_V1(sync_before_delete);
 PG_FUNCTION_INFO_V1(sync_before_row);
@@ -65,58 +65,77 @@ check_passing_over(const Writer *writer, const TriggerData *trigger,
 						errmsg("could not serialize access due to concurrent delete")));
 }
 
+/* PostgreSQL computes generated columns after this trigger, but we need the key. */
+static SyncRow
+incoming_row(Writer *writer, const TriggerData *trigger, TupleTableSlot *slot,
+			 const int *map)
+{
+	SyncRow row = sync_slot_row(slot, map);
+
+	if (writer->table->key_is_generated)
+		return sync_silent_generate(sync_writer_silent(writer, trigger->tg_relation),
+									&row);
+	return row;
+}
+
 static HeapTuple
 stamp(Writer *writer, const TriggerData *trigger, const int *map)
 {
 	SyncTable *table = writer->table;
 	TupleTableSlot *slot = trigger->tg_trigslot;
-	SyncRow row = sync_slot_row(slot, map);
+	SyncRow row;
 	SyncMeta meta;
 
 	if (TRIGGER_FIRED_BY_INSERT(trigger->tg_event))
-		meta = sync_stamp_insert(writer, &row);
-	else if (sync_row_meta(table, &row).deleted)
 	{
-		check_passing_over(writer, trigger, &row);
-		return NULL;
+		row = incoming_row(writer, trigger, slot, map);
+		meta = sync_stamp_insert(writer, &row);
 	}
-	else if (TRIGGER_FIRED_BY_DELETE(trigger->tg_event))
-		return trigger->tg_trigtuple;
 	else
 	{
-		SyncRow new_row = sync_slot_row(trigger->tg_newslot, map);
+		SyncRow old_row = sync_slot_row(slot, map);
+
+		if (sync_row_meta(table, &old_row).deleted)
+		{
+			check_passing_over(writer, trigger, &old_row);
+			return NULL;
+		}
+		if (TRIGGER_FIRED_BY_DELETE(trigger->tg_event))
+			return trigger->tg_trigtuple;
 
 		slot = trigger->tg_newslot;
-		meta = sync_stamp_update(writer, &row, &new_row);
+		row = incoming_row(writer, trigger, slot, map);
+		meta = sync_stamp_update(writer, &old_row, &row);
 	}
 
 	row = sync_stamped_row(table, slot, map, &meta);
 	return heap_form_tuple(slot->tts_tupleDescriptor, row.values, row.isnull);
 }
 
-/* Warns inserters that a key may be on its way out, with no tombstone as yet. */
-Datum
-sync_before_delete(PG_FUNCTION_ARGS)
+static HeapTuple
+capture(Writer *writer, const TriggerData *trigger, const int *map)
 {
-	TriggerData *trigger = trigger_data(fcinfo, TRIGGER_EVENT_BEFORE, 0);
-	const int *map;
-	SyncTable *table = sync_table_containing(trigger->tg_relation, &map);
-	ResourceOwner saved;
+	WrittenRow row = written_row(trigger, trigger->tg_trigslot, map);
 
-	if (table != NULL)
+	if (TRIGGER_FIRED_BY_INSERT(trigger->tg_event))
+		sync_capture_insert(writer, &row);
+	else if (TRIGGER_FIRED_BY_DELETE(trigger->tg_event))
+		sync_capture_delete(writer, &row);
+	else
 	{
-		Writer *writer = sync_writer_enter(table, &saved);
+		WrittenRow new_row = written_row(trigger, trigger->tg_newslot, map);
 
-		sync_activity_delete(writer->activity);
-		sync_writer_leave(writer, saved);
+		sync_capture_update(writer, &row, &new_row);
 	}
-	return PointerGetDatum(NULL);
+	return NULL;
 }
 
-Datum
-sync_before_row(PG_FUNCTION_ARGS)
+/* Do a row trigger's work, unless its table is not versioned after all. */
+static inline Datum
+fire_for_row(const TriggerData *trigger,
+			 HeapTuple (*work)(Writer *writer, const TriggerData *trigger,
+							   const int *map))
 {
-	TriggerData *trigger = trigger_data(fcinfo, TRIGGER_EVENT_BEFORE, TRIGGER_EVENT_ROW);
 	const int *map;
 	SyncTable *table = sync_table_containing(trigger->tg_relation, &map);
 	ResourceOwner saved;
@@ -129,42 +148,41 @@ sync_before_row(PG_FUNCTION_ARGS)
 								   : trigger->tg_trigtuple);
 
 	writer = sync_writer_enter(table, &saved);
-	result = stamp(writer, trigger, map);
+	result = work(writer, trigger, map);
 	sync_writer_leave(writer, saved);
+
+	/* The apply worker fires no statement triggers. */
+	if (unlikely(sync_is_replicating()) && IsLogicalWorker() &&
+		TRIGGER_FIRED_AFTER(trigger->tg_event))
+		sync_writer_finish(table->relid);
 	return PointerGetDatum(result);
+}
+
+/* Warns inserters that a key may be on its way out, with no tombstone as yet. */
+Datum
+sync_before_delete(PG_FUNCTION_ARGS)
+{
+	TriggerData *trigger = trigger_data(fcinfo, TRIGGER_EVENT_BEFORE, 0);
+	const int *map;
+	SyncTable *table = sync_table_containing(trigger->tg_relation, &map);
+
+	if (table != NULL)
+		sync_activity_delete(sync_activity(table->relid));
+	return PointerGetDatum(NULL);
+}
+
+Datum
+sync_before_row(PG_FUNCTION_ARGS)
+{
+	return fire_for_row(trigger_data(fcinfo, TRIGGER_EVENT_BEFORE, TRIGGER_EVENT_ROW),
+						stamp);
 }
 
 Datum
 sync_after_row(PG_FUNCTION_ARGS)
 {
-	TriggerData *trigger = trigger_data(fcinfo, TRIGGER_EVENT_AFTER, TRIGGER_EVENT_ROW);
-	const int *map;
-	SyncTable *table = sync_table_containing(trigger->tg_relation, &map);
-	ResourceOwner saved;
-	Writer *writer;
-	WrittenRow row;
-
-	if (table == NULL)
-		return PointerGetDatum(NULL);
-
-	writer = sync_writer_enter(table, &saved);
-	row = written_row(trigger, trigger->tg_trigslot, map);
-	if (TRIGGER_FIRED_BY_INSERT(trigger->tg_event))
-		sync_capture_insert(writer, &row);
-	else if (TRIGGER_FIRED_BY_DELETE(trigger->tg_event))
-		sync_capture_delete(writer, &row);
-	else
-	{
-		WrittenRow new_row = written_row(trigger, trigger->tg_newslot, map);
-
-		sync_capture_update(writer, &row, &new_row);
-	}
-	sync_writer_leave(writer, saved);
-
-	/* The apply worker fires no statement triggers. */
-	if (unlikely(sync_is_replicating()) && IsLogicalWorker())
-		sync_writer_finish(table->relid);
-	return PointerGetDatum(NULL);
+	return fire_for_row(trigger_data(fcinfo, TRIGGER_EVENT_AFTER, TRIGGER_EVENT_ROW),
+						capture);
 }
 
 Datum

@@ -83,12 +83,17 @@ close_writer(Writer *writer)
 	MemoryContextDelete(writer->context);
 }
 
-/* Only where the statement trigger is off is there anything left to do. */
+/* The statement trigger has closed them all already, unless it is disabled. */
 static void
 close_writers(SubTransactionId subxid)
 {
 	while (writers != NIL && ((Writer *) llast(writers))->subxid == subxid)
+	{
+		/* Copying a TOASTed value needs one. */
+		PushActiveSnapshot(GetTransactionSnapshot());
 		close_writer(llast(writers));
+		PopActiveSnapshot();
+	}
 }
 
 static void
@@ -124,6 +129,7 @@ open_writer(Oid relid)
 	Writer *writer = MemoryContextAllocZero(context, sizeof(Writer));
 	MemoryContext old_context;
 
+	/* The last callback runs first: ours must log before sync_activity()'s commits. */
 	if (!registered)
 	{
 		RegisterXactCallback(on_transaction_event, NULL);

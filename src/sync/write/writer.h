@@ -11,8 +11,8 @@
 #include "utils/resowner.h"
 
 #include "sync/log/activity.h"
-#include "sync/log/appender.h"
-#include "sync/log/finder.h"
+#include "sync/access/appender.h"
+#include "sync/access/finder.h"
 #include "sync/log/log.h"
 #include "sync/write/silent.h"
 
@@ -75,7 +75,7 @@ extern Probe *sync_writer_tombstones(Writer *writer, const SyncKey *key,
  */
 extern void sync_writer_log(Writer *writer, LogEntry *entry, const SyncRow *tenant_row);
 
-/* Queue a tombstone, as which a delete's entry is stored again. */
+/* Queue a copy of a delete's entry for the tombstones. */
 extern void sync_writer_bury(Writer *writer, const LogEntry *entry);
 
 /* Put the displaced tombstone back, unless a row has taken its place. */

@@ -18,7 +18,7 @@
 #include "utils/snapmgr.h"
 
 #include "common/compat.h"
-#include "sync/log/probe.h"
+#include "sync/access/probe.h"
 #include "sync/table/catalog.h"
 
 Probe *
@@ -155,6 +155,22 @@ sync_probe_fetch(Probe *probe, ItemPointer tid, Snapshot snapshot)
 		   table_tuple_fetch_row_version(probe->heap, tid, snapshot, probe->slot);
 }
 
+/* The lock keeps another's row lock from changing the header between our reads of it. */
+bool
+sync_deleted_by_us(TupleTableSlot *slot)
+{
+	Buffer buffer = ((BufferHeapTupleTableSlot *) slot)->buffer;
+	HeapTupleHeader header = ExecFetchSlotHeapTuple(slot, false, NULL)->t_data;
+	bool deleted;
+
+	LockBuffer(buffer, BUFFER_LOCK_SHARE);
+	deleted = !(header->t_infomask & HEAP_XMAX_INVALID) &&
+			  !HEAP_XMAX_IS_LOCKED_ONLY(header->t_infomask) &&
+			  TransactionIdIsCurrentTransactionId(HeapTupleHeaderGetUpdateXid(header));
+	LockBuffer(buffer, BUFFER_LOCK_UNLOCK);
+	return deleted;
+}
+
 bool
 sync_probe_delete(Probe *probe, bool wait)
 {
@@ -168,4 +184,20 @@ sync_probe_delete(Probe *probe, bool wait)
 	return table_tuple_delete(probe->heap, &probe->slot->tts_tid,
 							  GetCurrentCommandId(true), SnapshotAny, InvalidSnapshot,
 							  wait, &failure, false) == TM_Ok;
+}
+
+int64
+sync_count_rows(Oid relid, Snapshot snapshot, int64 limit)
+{
+	Relation heap = table_open(relid, NoLock);
+	TableScanDesc scan = table_beginscan(heap, snapshot, 0, NULL);
+	TupleTableSlot *slot = table_slot_create(heap, NULL);
+	int64 count = 0;
+
+	while (count < limit && table_scan_getnextslot(scan, ForwardScanDirection, slot))
+		count++;
+	ExecDropSingleTupleTableSlot(slot);
+	table_endscan(scan);
+	table_close(heap, NoLock);
+	return count;
 }

@@ -15,7 +15,7 @@
 #include "utils/rel.h"
 
 #include "common/compat.h"
-#include "sync/log/finder.h"
+#include "sync/access/finder.h"
 #include "sync/table/catalog.h"
 #include "sync/table/row.h"
 

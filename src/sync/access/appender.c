@@ -20,7 +20,8 @@
 #include "catalog/pg_am.h"
 #include "utils/rel.h"
 
-#include "sync/log/appender.h"
+#include "sync/access/appender.h"
+#include "sync/table/layout.h"
 
 #define BATCH_BYTES ((Size) 128 * 1024)
 
@@ -37,13 +38,7 @@ open_indexes(Appender *appender)
 
 		if (index->rd_rel->relam != BTREE_AM_OID || index->rd_index->indisunique ||
 			!heap_attisnull(index->rd_indextuple, Anum_pg_index_indexprs, NULL))
-			ereport(ERROR,
-					(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-					 errmsg("index \"%s\" on side table \"%s\" cannot be maintained",
-							RelationGetRelationName(index),
-							RelationGetRelationName(appender->rel)),
-					 errhint("Drop it. Side tables can only have non-unique B-trees on "
-							 "columns.")));
+			sync_side_refuse_index(appender->rel, lfirst_oid(cell));
 
 		if (index->rd_index->indisready)
 			appender->indexes[appender->nindexes++] = index;

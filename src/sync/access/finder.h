@@ -10,7 +10,7 @@
 #ifndef SYNC_EXT_SYNC_FINDER_H
 #define SYNC_EXT_SYNC_FINDER_H
 
-#include "sync/log/probe.h"
+#include "sync/access/probe.h"
 
 typedef struct RowFinder
 {
