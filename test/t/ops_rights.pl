@@ -31,7 +31,7 @@ my $FOR_ALL = qr{^(?:
 	read\ (?:sync\.tables | mq\.(?:queues|topics|subscriptions|consumers) | sync_ext\.health)
 	| mq\.(?:metrics_all|filter_matches)
 	| sync_ext\.(?:list_\w+ | table_status | worker_health | old_transaction_age
-	               | changed_objects | tables_using_type)
+	               | changed_objects | tables_using_type|policies_calling)
 )$}x;
 my $FOR_NONE = qr/ sync_ext\.(?:marks|states|prepared_signals|runs|canary|\w+_health)$/;
 
