@@ -21,7 +21,8 @@ typedef enum SharedClusterArea
 	SHARED_LISTENERS = 1,
 	SHARED_SEATS,
 	SHARED_DEMAND,
-	SHARED_FLOORS
+	SHARED_FLOORS,
+	SHARED_SPOTS
 } SharedClusterArea;
 
 /* Sets up a new, zeroed area before any other process can see it. */

@@ -35,6 +35,8 @@ qscan_begin(RowScan *scan, Table *table, int index, Snapshot snapshot)
 	scan->snapshot = snapshot == SCAN_DIRTY ? &scan->dirty : snapshot;
 	scan->index_scan = NULL;
 	scan->heap_scan = NULL;
+	scan->fetch = NULL;
+	scan->nblocks = 0;
 	scan->slot = NULL;
 	qscan_restart(scan);
 }
@@ -149,6 +151,31 @@ qscan_next(RowScan *scan)
 	return found;
 }
 
+bool
+qscan_try_tid(RowScan *scan, ItemPointer tid)
+{
+	Relation rel = scan->table->rel;
+	bool more = false;
+
+	CHECK_FOR_INTERRUPTS();
+
+	/* It cannot shrink while we have it locked. */
+	if (ItemPointerGetBlockNumber(tid) >= scan->nblocks)
+		scan->nblocks = RelationGetNumberOfBlocks(rel);
+	if (ItemPointerGetBlockNumber(tid) >= scan->nblocks)
+		return false;
+
+	if (scan->slot == NULL)
+		scan->slot = table_slot_create(rel, NULL);
+	if (scan->fetch == NULL)
+		scan->fetch = table_index_fetch_begin(rel);
+	if (!table_index_fetch_tuple(scan->fetch, tid, scan->snapshot, scan->slot, &more,
+								 NULL))
+		return false;
+	take_row(scan);
+	return true;
+}
+
 Row *
 qscan_copy_row(const RowScan *scan)
 {
@@ -217,6 +244,8 @@ qscan_end(RowScan *scan)
 		index_endscan(scan->index_scan);
 	if (scan->heap_scan != NULL)
 		table_endscan(scan->heap_scan);
+	if (scan->fetch != NULL)
+		table_index_fetch_end(scan->fetch);
 	if (scan->slot != NULL)
 		ExecDropSingleTupleTableSlot(scan->slot);
 }

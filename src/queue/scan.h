@@ -56,6 +56,8 @@ typedef struct RowScan
 	bool positioned;
 	IndexScanDesc index_scan;
 	TableScanDesc heap_scan;
+	IndexFetchTableData *fetch;
+	BlockNumber nblocks; /* the table has at least so many */
 	TupleTableSlot *slot;
 } RowScan;
 
@@ -79,6 +81,12 @@ extern void qscan_where_from_pair(RowScan *scan, int64 first, int64 second);
  * includes one that this transaction has deleted, for it may yet roll back.
  */
 extern bool qscan_next_undecided(RowScan *scan);
+
+/*
+ * Fetch the row that an index entry with that TID would lead to, if any: the TID
+ * may be stale.  An index scan can go on afterwards from where it was.
+ */
+extern bool qscan_try_tid(RowScan *scan, ItemPointer tid);
 
 /* Start over, with as many new conditions as before. */
 extern void qscan_restart(RowScan *scan);

@@ -24,6 +24,7 @@
 #include "queue/fifo.h"
 #include "queue/floor.h"
 #include "queue/lane.h"
+#include "queue/spot.h"
 #include "queue/store.h"
 
 #define NEARBY_IDS 3
@@ -95,6 +96,15 @@ seek(Queue *queue, int64 id)
 	return false;
 }
 
+static bool
+find_at_spot(Queue *queue, int64 id)
+{
+	ItemPointerData tid;
+
+	return qspot_guess(queue->relid, id, &tid) && qscan_try_tid(queue->by_id, &tid) &&
+		   row_int64(&queue->by_id->row, MSG_ID) == id;
+}
+
 const Row *
 queue_glance_at_message(Queue *queue, int64 id)
 {
@@ -113,7 +123,8 @@ queue_glance_at_message(Queue *queue, int64 id)
 		queue->last_sought = PG_INT64_MAX;
 		qscan_begin(queue->by_id, table, MSG_BY_ID, SCAN_DIRTY);
 	}
-	found = seek(queue, id) && !qscan_row_in_doubt(queue->by_id);
+	found =
+		(find_at_spot(queue, id) || seek(queue, id)) && !qscan_row_in_doubt(queue->by_id);
 	MemoryContextSwitchTo(old_context);
 
 	return found ? &queue->by_id->row : NULL;

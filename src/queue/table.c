@@ -17,6 +17,7 @@
 
 #include "common/compat.h"
 #include "queue/lane.h"
+#include "queue/spot.h"
 #include "queue/table.h"
 
 /* Rows per call of heap_multi_insert() */
@@ -284,6 +285,9 @@ qtable_update(Table *table, const Row *row, WriteWait wait)
 	{
 		insert_index_entries(table, row, &tuple->t_self, true);
 		qlane_note_rows(table, row, 1);
+		if (table->def == &qlayout_tables[TABLE_MESSAGES])
+			qspot_note(RelationGetRelid(table->rel), row_int64(row, MSG_ID),
+					   &tuple->t_self);
 	}
 	heap_freetuple(tuple);
 	return updated;

@@ -96,6 +96,16 @@ INSERT INTO mq.q_orders (message) VALUES ('"unseen"');
 ALTER TABLE mq.q_orders ENABLE TRIGGER ALL;
 SELECT message FROM mq.pop('orders', 10);
 
+-- A message is found although it no longer lies where its claim put it.
+SELECT count(*) FROM mq.send_batch('orders', array_fill('0'::jsonb, '{500}'));
+TRUNCATE held;
+INSERT INTO held SELECT * FROM mq.read('orders', qty => 500);
+SELECT count(*) FROM mq.ack_batch('orders', ARRAY(SELECT receipt FROM held WHERE msg_id % 5 > 0));
+VACUUM FULL mq.q_orders;
+SELECT count(*) FROM mq.send_batch('orders', array_fill('1'::jsonb, '{500}'));
+SELECT count(*) FROM mq.ack_batch('orders', ARRAY(SELECT receipt FROM held));
+SELECT message, count(*) FROM mq.pop('orders', 1000) GROUP BY 1;
+
 -- A large body survives each move.
 CREATE TEMP TABLE large AS
 SELECT to_jsonb(string_agg(md5(i::text), '')) AS body FROM generate_series(1, 5000) AS i;
