@@ -33,12 +33,17 @@ sub pgmq_trips
 }
 
 my $BIG = q{CREATE TABLE big (body jsonb); ALTER TABLE big ALTER body SET STORAGE EXTERNAL;
-	INSERT INTO big SELECT to_jsonb(string_agg(md5(g::text), '')) FROM generate_series(1, 32000) AS g};
+	INSERT INTO big SELECT to_jsonb(string_agg(md5(g::text), '')) FROM generate_series(1, 32000) AS g;
+	CREATE TABLE document (LIKE big INCLUDING STORAGE);
+	INSERT INTO document SELECT jsonb_agg(jsonb_build_object('line', g, 'sku', 'sku-' || g * 7919 % 10007,
+		'price', round(g % 997 / 4.0, 2), 'note', 'deliver to dock ' || g % 40))
+	FROM generate_series(1, 8000) AS g};
 
 for my $case (
 	[ 'tiny',  '20 bytes, 1 client',   $SMALL,        1 ],
 	[ 'crowd', '20 bytes, 64 clients', $SMALL,        64 ],
-	[ 'large', '1 MB, 2 clients',      '(TABLE big)', 2 ])
+	[ 'large', '1 MB of noise, 2 clients', '(TABLE big)', 2 ],
+	[ 'document', '1 MB of records, 2 clients', '(TABLE document)', 2 ])
 {
 	my ($name, $title, $body, $clients) = @{$case};
 

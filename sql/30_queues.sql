@@ -18,7 +18,7 @@ CREATE FUNCTION sync_ext.queue_truncated()
 RETURNS trigger
 LANGUAGE c AS 'MODULE_PATHNAME', 'queue_truncated';
 COMMENT ON FUNCTION sync_ext.queue_truncated IS
-    'internal: clears a queue''s books when its ids start over';
+    'internal: mends a queue''s books after a TRUNCATE';
 REVOKE EXECUTE ON FUNCTION sync_ext.queue_truncated FROM PUBLIC;
 
 CREATE FUNCTION mq.create(

@@ -23,7 +23,8 @@ BEGIN
       AND (c.oid IS NULL
            OR NOT pg_has_role(author, c.relowner, 'USAGE')
               AND EXISTS (SELECT FROM pg_class AS q JOIN pg_trigger ON tgrelid = q.oid
-                          WHERE q.relnamespace = c.relnamespace AND tgname = 'queue_changed'
+                          WHERE q.relnamespace = c.relnamespace
+                            AND tgfoid = 'sync_ext.queue_changed'::regproc
                             AND q.relname = regexp_replace(c.relname, '^[a-z]+_', 'q_')::name));
 
     IF FOUND THEN

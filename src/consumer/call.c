@@ -202,7 +202,7 @@ mark_failures(const List *deliveries, ArrayType *ids)
 	while (array_iterate(iterator, &id, &isnull))
 	{
 		Datum *match =
-			isnull ? NULL : bsearch(&id, known, count, sizeof(Datum), qarg_compare_ids);
+			isnull ? NULL : bsearch(&id, known, count, sizeof(Datum), compare_id_datums);
 
 		CHECK_FOR_INTERRUPTS();
 		if (match == NULL)

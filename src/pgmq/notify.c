@@ -209,7 +209,7 @@ pgmq_throttle_changed(PG_FUNCTION_ARGS)
 
 	queue = queue_open(
 		SPI_getvalue(data->tg_trigtuple, RelationGetDescr(data->tg_relation), 1),
-		QUEUE_READ_ONLY | QUEUE_MISSING_OK);
+		QUEUE_LOOK_ONLY);
 	if (queue != NULL)
 	{
 		CacheInvalidateRelcache(queue->rel);
@@ -223,8 +223,7 @@ pgmq_throttle_changed(PG_FUNCTION_ARGS)
 Datum
 pgmq_last_notified_at(PG_FUNCTION_ARGS)
 {
-	Queue *queue = queue_open(qarg_string(fcinfo, 0, "queue_name"),
-							  QUEUE_READ_ONLY | QUEUE_MISSING_OK);
+	Queue *queue = queue_open(qarg_string(fcinfo, 0, "queue_name"), QUEUE_LOOK_ONLY);
 	TimestampTz last = 0;
 
 	if (queue != NULL)

@@ -34,10 +34,7 @@ pgmq_order_begin(IdOrder *order, Claim *claim)
 static int
 higher_id_first(const ListCell *a, const ListCell *b)
 {
-	int64 first = row_int64(lfirst(a), MSG_ID);
-	int64 second = row_int64(lfirst(b), MSG_ID);
-
-	return (first < second) - (first > second);
+	return compare_int64(row_int64(lfirst(b), MSG_ID), row_int64(lfirst(a), MSG_ID));
 }
 
 /* A conditional read may pass over the whole backlog, so keep only these few. */

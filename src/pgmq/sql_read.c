@@ -16,11 +16,12 @@
 #include "utils/fmgrprotos.h"
 #include "utils/timestamp.h"
 
-#include "pgmq/grouped.h"
 #include "pgmq/order.h"
+#include "pgmq/read_grouped.h"
 #include "queue/args.h"
 #include "queue/poll.h"
 #include "queue/settle.h"
+#include "queue/sql_messages.h"
 
 PG_FUNCTION_INFO_V1(pgmq_read);
 PG_FUNCTION_INFO_V1(pgmq_read_grouped);
@@ -80,8 +81,8 @@ ids_arg(FunctionCallInfo fcinfo)
 	}
 	if (count > 1)
 	{
-		qsort(ids.values, count, sizeof(Datum), qarg_compare_ids);
-		count = (int) qunique(ids.values, count, sizeof(Datum), qarg_compare_ids);
+		qsort(ids.values, count, sizeof(Datum), compare_id_datums);
+		count = (int) qunique(ids.values, count, sizeof(Datum), compare_id_datums);
 	}
 	return (ArgArray){count, ids.values};
 }
@@ -219,22 +220,6 @@ remove_one(FunctionCallInfo fcinfo, bool archive)
 	PG_RETURN_BOOL(found);
 }
 
-static Datum
-remove_many(FunctionCallInfo fcinfo, bool archive)
-{
-	ArgArray ids = ids_arg(fcinfo);
-	Queue *queue = queue_open(name_arg(fcinfo), QUEUE_CONSUME);
-
-	qresult_begin(fcinfo);
-	for (int i = 0; i < ids.count; i++)
-	{
-		if (queue_delete(queue, DatumGetInt64(ids.values[i]), archive))
-			qresult_id(fcinfo, DatumGetInt64(ids.values[i]));
-	}
-	queue_close(queue);
-	PG_RETURN_VOID();
-}
-
 Datum
 pgmq_delete(PG_FUNCTION_ARGS)
 {
@@ -244,7 +229,7 @@ pgmq_delete(PG_FUNCTION_ARGS)
 Datum
 pgmq_delete_batch(PG_FUNCTION_ARGS)
 {
-	return remove_many(fcinfo, false);
+	return queue_return_deleted(fcinfo, name_arg(fcinfo), ids_arg(fcinfo), false);
 }
 
 Datum
@@ -256,5 +241,5 @@ pgmq_archive(PG_FUNCTION_ARGS)
 Datum
 pgmq_archive_batch(PG_FUNCTION_ARGS)
 {
-	return remove_many(fcinfo, true);
+	return queue_return_deleted(fcinfo, name_arg(fcinfo), ids_arg(fcinfo), true);
 }

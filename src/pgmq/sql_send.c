@@ -65,9 +65,9 @@ unpack_delay(FunctionCallInfo fcinfo, Batch *batch)
 	{
 		TimestampTz time = DatumGetTimestampTz(qarg_required(fcinfo, n, "delay"));
 
-		batch->delay = time > GetCurrentTimestamp();
-		if (batch->delay > 0)
-			batch->visible_at = time;
+		/* The time overrides the delay, but a FIFO queue must see that there is one. */
+		batch->visible_at = time > GetCurrentTimestamp() ? time : 0;
+		batch->delay = batch->visible_at != 0 ? 1 : 0;
 	}
 }
 

@@ -9,12 +9,14 @@
 
 #include "catalog/namespace.h"
 #include "catalog/pg_authid.h"
+#include "catalog/pg_namespace.h"
 #include "miscadmin.h"
 #include "storage/lmgr.h"
 #include "utils/acl.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 
+#include "common/compat.h"
 #include "common/ddl.h"
 #include "common/role.h"
 #include "pgmq/catalog.h"
@@ -25,23 +27,17 @@
 #include "queue/send.h"
 #include "queue/store.h"
 
-#define LOOK_ONLY (QUEUE_READ_ONLY | QUEUE_MISSING_OK)
-
 /* The right to make either kind of queue will do. */
 static void
 check_may_create(const char *name)
 {
-	Datum function =
-		DirectFunctionCall1(regprocin, CStringGetDatum(QUEUE_SCHEMA ".create"));
-
-	if (!DatumGetBool(DirectFunctionCall2(has_function_privilege_id, function,
-										  CStringGetTextDatum("EXECUTE"))) &&
-		!DatumGetBool(DirectFunctionCall2(has_schema_privilege_name,
-										  CStringGetTextDatum(PGMQ_SCHEMA),
-										  CStringGetTextDatum("CREATE"))))
-		ereport(ERROR, (errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
-						errmsg("permission denied to create queue \"%s\"", name),
-						errhint("It takes EXECUTE on function mq.create.")));
+	if (!queue_may_create() &&
+		object_aclcheck(NamespaceRelationId, get_namespace_oid(PGMQ_SCHEMA, false),
+						GetUserId(), ACL_CREATE) != ACLCHECK_OK)
+		ereport(ERROR,
+				(errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+				 errmsg("permission denied to create queue \"%s\"", name),
+				 errhint("Have a superuser grant you EXECUTE on function mq.create.")));
 }
 
 static char *
@@ -143,13 +139,15 @@ pgmq_create_queue(const char *name, bool unlogged)
 		"INSERT INTO pgmq.meta VALUES ($1, false, $2) ON CONFLICT DO NOTHING",
 		{TEXTOID, BOOLOID},
 		.writes = true};
+	static CatalogQuery enrolled = {
+		"SELECT queue_name FROM pgmq.meta WHERE queue_name = $1", {TEXTOID}};
 	Queue *queue;
 
 	pgmq_check_name_characters(name);
 	pgmq_check_name_length(name);
 	check_may_create(name);
 
-	if ((queue = queue_open(name, LOOK_ONLY)) == NULL)
+	if ((queue = queue_open(name, QUEUE_LOOK_ONLY)) == NULL)
 	{
 		create_missing(queue_fold_name(name), unlogged);
 		queue = queue_open(name, QUEUE_READ_ONLY);
@@ -159,8 +157,11 @@ pgmq_create_queue(const char *name, bool unlogged)
 	if (queue_allows(queue, GetUserId(), QUEUE_OWN))
 	{
 		LockRelationOid(queue->relid, AccessShareLock);
-		pgmq_query(&enrol, CStringGetTextDatum(name),
-				   BoolGetDatum(queue->settings->unlogged));
+
+		/* A query that writes costs the backend its cached plans. */
+		if (pgmq_query(&enrolled, CStringGetTextDatum(name), (Datum) 0) == NIL)
+			pgmq_query(&enrol, CStringGetTextDatum(name),
+					   BoolGetDatum(queue->settings->unlogged));
 	}
 	queue_close(queue);
 }

@@ -9,6 +9,7 @@
 
 #include "access/table.h"
 #include "catalog/pg_authid.h"
+#include "catalog/pg_proc.h"
 #include "common/string.h"
 #include "miscadmin.h"
 #include "storage/lmgr.h"
@@ -27,12 +28,10 @@
 #include "queue/metrics.h"
 #include "queue/store.h"
 
-#define LOOK_ONLY (QUEUE_READ_ONLY | QUEUE_MISSING_OK)
-
 static bool
 queue_exists(const char *name, QueueSettings *settings)
 {
-	Queue *queue = queue_open(name, LOOK_ONLY);
+	Queue *queue = queue_open(name, QUEUE_LOOK_ONLY);
 
 	if (queue == NULL)
 		return false;
@@ -100,6 +99,11 @@ settle_leftovers(QueueSite *site)
 		return;
 	}
 
+	/* As in pgmq, a queue's sequence is q_<name>_msg_id_seq. */
+	if (get_rel_relkind(messages) == RELKIND_SEQUENCE)
+		ereport(ERROR, (errcode(ERRCODE_DUPLICATE_TABLE),
+						errmsg("queue name \"%s\" is taken by sequence %s", site->name,
+							   ddl_relation_name(messages))));
 	if (!object_ownercheck(RelationRelationId, messages, site->owner))
 		aclcheck_error(ACLCHECK_NOT_OWNER, OBJECT_TABLE, get_rel_name(messages));
 	rel = table_open(messages, ShareRowExclusiveLock);
@@ -159,7 +163,13 @@ ensure_dead_letter_queue(const QueueSite *site, const QueueSettings *settings)
 		ereport(ERROR,
 				(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				 errmsg("queue \"%s\" cannot be its own dead-letter queue", name)));
-	queue_check_name(name, MAX_QUEUE_NAME + strlen(DEAD_LETTER_SUFFIX));
+	if (strlen(name) > MAX_DEAD_LETTER_NAME)
+		ereport(
+			ERROR,
+			(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+			 errmsg("name of queue \"%s\" is too long for an automatic dead-letter queue",
+					site->name),
+			 errhint("Name a dead_letter_queue.")));
 
 	own_settings.max_receives = 0;
 	create_unless_exists(target_site, &own_settings, NULL);
@@ -204,16 +214,21 @@ queue_begin_configure(const char *name, QueueSettings *settings)
 	queue_close(queue);
 }
 
-/* Naming a dead-letter queue must not be a way round the right to create queues. */
-static void
-check_may_create(const char *name)
+bool
+queue_may_create(void)
 {
 	Datum function =
 		DirectFunctionCall1(regprocin, CStringGetDatum(QUEUE_SCHEMA ".create"));
 
-	if (name[0] != '\0' && !queue_exists(name, NULL) &&
-		!DatumGetBool(DirectFunctionCall2(has_function_privilege_id, function,
-										  CStringGetTextDatum("EXECUTE"))))
+	return object_aclcheck(ProcedureRelationId, DatumGetObjectId(function), GetUserId(),
+						   ACL_EXECUTE) == ACLCHECK_OK;
+}
+
+/* Naming a dead-letter queue must not be a way round the right to create queues. */
+static void
+check_may_create(const char *name)
+{
+	if (name[0] != '\0' && !queue_exists(name, NULL) && !queue_may_create())
 		ereport(ERROR, (errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
 						errmsg("permission denied to create queue \"%s\"", name)));
 }
@@ -272,7 +287,7 @@ name_if_source(Queue *queue, const char *target)
 static char *
 find_source(const char *name)
 {
-	int flags = LOOK_ONLY | QUEUE_NO_WAIT;
+	int flags = QUEUE_LOOK_ONLY | QUEUE_NO_WAIT;
 	char *source = NULL;
 	ListCell *cell;
 
@@ -311,7 +326,7 @@ static void
 drop_automatic_dead_letter_queue(const QueueSite *source)
 {
 	char *name = psprintf("%s" DEAD_LETTER_SUFFIX, source->name);
-	Queue *queue = queue_open(name, LOOK_ONLY);
+	Queue *queue = queue_open(name, QUEUE_LOOK_ONLY);
 	QueueSite site;
 	Oid relid;
 

@@ -20,6 +20,9 @@
 extern bool queue_create(const char *schema, const char *name,
 						 const QueueSettings *settings, QueueSettings *existing);
 
+/* Could the current user call mq.create()? */
+extern bool queue_may_create(void);
+
 /* Lock a queue for a change of settings, and return the present ones. */
 extern void queue_begin_configure(const char *name, QueueSettings *settings);
 extern void queue_configure(const char *name, const QueueSettings *settings);

@@ -140,8 +140,9 @@ qarg_full_array(FunctionCallInfo fcinfo, int n, const char *name)
 	return array;
 }
 
-ArgArray
-qarg_parallel_array(FunctionCallInfo fcinfo, int n, const char *name, int count)
+/* An array that is null, or has an element for each of count messages. */
+static ArgArray
+parallel_array(FunctionCallInfo fcinfo, int n, const char *name, int count)
 {
 	ArgArray array = qarg_array(fcinfo, n, name);
 
@@ -157,9 +158,9 @@ NewMessage *
 qarg_messages(FunctionCallInfo fcinfo, int n, int *count)
 {
 	ArgArray bodies = qarg_full_array(fcinfo, 1, "messages");
-	ArgArray headers = qarg_parallel_array(fcinfo, 2, "headers", bodies.count);
-	ArgArray groups = qarg_parallel_array(fcinfo, n, "group_ids", bodies.count);
-	ArgArray keys = qarg_parallel_array(fcinfo, n + 1, "dedup_ids", bodies.count);
+	ArgArray headers = parallel_array(fcinfo, 2, "headers", bodies.count);
+	ArgArray groups = parallel_array(fcinfo, n, "group_ids", bodies.count);
+	ArgArray keys = parallel_array(fcinfo, n + 1, "dedup_ids", bodies.count);
 	NewMessage *messages = palloc(bodies.count * sizeof(NewMessage));
 
 	for (int i = 0; i < bodies.count; i++)
@@ -169,21 +170,12 @@ qarg_messages(FunctionCallInfo fcinfo, int n, int *count)
 	return messages;
 }
 
-int
-qarg_compare_ids(const void *a, const void *b)
-{
-	int64 first = DatumGetInt64(*(const Datum *) a);
-	int64 second = DatumGetInt64(*(const Datum *) b);
-
-	return (first > second) - (first < second);
-}
-
 ArgArray
 qarg_sorted_ids(FunctionCallInfo fcinfo, int n, const char *name)
 {
 	ArgArray array = qarg_full_array(fcinfo, n, name);
 
-	qsort(array.values, array.count, sizeof(Datum), qarg_compare_ids);
+	qsort(array.values, array.count, sizeof(Datum), compare_id_datums);
 	return array;
 }
 

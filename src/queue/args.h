@@ -14,17 +14,8 @@
 #include "fmgr.h"
 #include "utils/jsonb.h"
 
+#include "queue/bounds.h"
 #include "queue/send.h"
-
-#define MAX_BATCH 100000
-#define MAX_WAIT_SECONDS 60
-#define MAX_WINDOW_SECONDS 300
-
-/* A hundred years: short enough that no sum of times overflows. */
-#define MAX_SECONDS (100 * DAYS_PER_YEAR * SECS_PER_DAY)
-
-/* In place of a duration: the queue's own. */
-#define QUEUE_DEFAULT (-1)
 
 /* An array's elements.  That of a null argument has a count of -1. */
 typedef struct ArgArray
@@ -64,16 +55,11 @@ qarg_element(ArgArray array, int i)
 /* An array that is not null and holds no nulls. */
 extern ArgArray qarg_full_array(FunctionCallInfo fcinfo, int n, const char *name);
 
-/* An array that is null, or has an element for each of count messages. */
-extern ArgArray qarg_parallel_array(FunctionCallInfo fcinfo, int n, const char *name,
-									int count);
-
 /* A batch: bodies and headers in arguments 1 and 2, groups and keys in n and n + 1. */
 extern NewMessage *qarg_messages(FunctionCallInfo fcinfo, int n, int *count);
 
 /* Bigints, sorted so that two batches lock their rows in the same order. */
 extern ArgArray qarg_sorted_ids(FunctionCallInfo fcinfo, int n, const char *name);
-extern int qarg_compare_ids(const void *a, const void *b);
 
 /* Results of functions that return sets: begin, then a call for each row. */
 extern void qresult_begin(FunctionCallInfo fcinfo);

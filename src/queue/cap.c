@@ -14,7 +14,6 @@
 #include "lib/qunique.h"
 #include "utils/timestamp.h"
 
-#include "queue/args.h"
 #include "queue/cap.h"
 #include "queue/lane.h"
 #include "queue/store.h"
@@ -49,8 +48,8 @@ queue_cap_enter(Queue *queue, TimestampTz *next_due)
 	qlane_end(&lane);
 
 	/* A message that another transaction is changing shows in each of its versions. */
-	qsort(ids, count, sizeof(Datum), qarg_compare_ids);
-	count = qunique(ids, count, sizeof(Datum), qarg_compare_ids);
+	qsort(ids, count, sizeof(Datum), compare_id_datums);
+	count = qunique(ids, count, sizeof(Datum), compare_id_datums);
 	pfree(ids);
 
 	return Max(queue->settings->max_in_flight - (int64) count, 0);

@@ -17,7 +17,7 @@
 #include "utils/timestamp.h"
 
 #include "common/compat.h"
-#include "queue/args.h"
+#include "queue/bounds.h"
 #include "queue/cap.h"
 #include "queue/claim.h"
 #include "queue/dead_letter.h"
@@ -224,6 +224,16 @@ deliver(Claim *claim, const Row *row)
 	return true;
 }
 
+bool
+queue_claim_may_tidy(Claim *claim)
+{
+	if (claim->count > 0 || !claim->request->will_wait)
+		return true;
+	claim->untidy = true;
+	claim->wanted = 0;
+	return false;
+}
+
 OfferResult
 queue_claim_offer(Claim *claim, const Row *row)
 {
@@ -238,8 +248,9 @@ queue_claim_offer(Claim *claim, const Row *row)
 
 	if (queue_doom_of(queue, row, claim->now) != DOOM_NONE)
 	{
-		bool buried = claim->only_count ? queue_can_bury(queue)
-										: queue_bury_doomed(queue, row, claim->now);
+		bool buried = queue_can_bury(queue) &&
+					  (claim->only_count || (queue_claim_may_tidy(claim) &&
+											 queue_bury_doomed(queue, row, claim->now)));
 
 		return buried ? OFFER_BURIED : OFFER_PASSED;
 	}

@@ -40,7 +40,10 @@ typedef struct ReadRequest
 	/* Above READ COMMITTED, wait for what time alone may bring; do not refuse. */
 	bool wait_at_any_isolation;
 
-	/* The caller will sleep, in this transaction, if it gets nothing. */
+	/*
+	 * The caller will sleep, in this transaction, if it gets nothing.  Any write would
+	 * sleep with it, unseen and with its locks; see queue_claim_may_tidy().
+	 */
 	bool will_wait;
 
 	/* If set, only the rows that it accepts are taken. */
@@ -64,6 +67,7 @@ typedef struct Claim
 	int count;
 	List *deliveries;
 	TimestampTz next_due; /* if short: when time alone may next bring more */
+	bool untidy; /* it was given up, for it had to write before it could take anything */
 } Claim;
 
 /* Fill in a claim.  With only_count, it tells how many there are to be had. */
@@ -85,6 +89,9 @@ extern void queue_claim_begin(Queue *queue, const ReadRequest *request, bool onl
 							  Claim *claim);
 extern OfferResult queue_claim_offer(Claim *claim, const Row *row);
 extern void queue_claim_end(Claim *claim);
+
+/* May the claim make a write that delivers nothing?  If not, this gives it up. */
+extern bool queue_claim_may_tidy(Claim *claim);
 
 /* The lane's next row that nobody else is writing, or NULL. */
 extern const Row *queue_next_candidate(LaneScan *lane);

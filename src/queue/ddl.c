@@ -26,6 +26,13 @@
 #include "queue/ddl.h"
 #include "queue/shape.h"
 
+/* A message is written once and soon deleted, so speed counts for more than size. */
+#ifdef USE_LZ4
+#define FAST_COMPRESSION "COMPRESSION lz4"
+#else
+#define FAST_COMPRESSION ""
+#endif
+
 /* A superuser's GRANT is recorded as the owner's. */
 void
 queue_ddl_set_privileges(Oid relid, Oid roleid, const char *privileges, bool granted)
@@ -94,8 +101,9 @@ create_table(const QueueSite *site, TableId table)
 
 	initStringInfo(&columns);
 	for (int i = 0; i < def->ncolumns; i++)
-		appendStringInfo(&columns, "%s%s %s %s", i > 0 ? ", " : "", def->columns[i].name,
-						 format_type_be(def->columns[i].type),
+		appendStringInfo(&columns, "%s%s %s %s %s", i > 0 ? ", " : "",
+						 def->columns[i].name, format_type_be(def->columns[i].type),
+						 def->columns[i].bulky ? FAST_COMPRESSION : "",
 						 def->columns[i].constraints);
 
 	ddl_run("CREATE TABLE %s (%s) USING heap", name, columns.data);
@@ -254,23 +262,36 @@ apply_indexes(const QueueSite *site, TableId table, const QueueSettings *setting
 	}
 }
 
+/* The owner may have renamed it, and a second one would not be heeded. */
+static const char *
+trigger_name(const QueueSite *site, TableId table)
+{
+	Relation rel = table_open(queue_ddl_find_table(site, table), AccessShareLock);
+	const Trigger *trigger = qshape_find_trigger(rel, &qlayout_tables[table]);
+	char *name =
+		pstrdup(trigger != NULL ? trigger->tgname : qlayout_tables[table].trigger);
+
+	table_close(rel, NoLock);
+	return quote_identifier(name);
+}
+
 /* They fire for replicated rows too: no row may get past the lanes. */
 static void
 apply_triggers(const QueueSite *site, TableId table, const QueueSettings *settings)
 {
-	const char *trigger = qlayout_tables[table].trigger;
+	const char *trigger = trigger_name(site, table);
 	char *name = quoted_table(site, table);
-	bool messages = table == TABLE_MESSAGES;
 
 	ddl_run("CREATE OR REPLACE TRIGGER %s AFTER INSERT OR UPDATE OR DELETE ON %s "
 			"FOR EACH ROW EXECUTE FUNCTION sync_ext.%s(%s)",
-			trigger, name, trigger, messages ? queue_settings_to_trigger(settings) : "");
-	if (messages)
-		ddl_run("CREATE OR REPLACE TRIGGER queue_truncated AFTER TRUNCATE ON %s "
-				"EXECUTE FUNCTION sync_ext.queue_truncated()",
-				name);
-	ddl_run("ALTER TABLE %s ENABLE ALWAYS TRIGGER %s%s", name, trigger,
-			messages ? ", ENABLE ALWAYS TRIGGER queue_truncated" : "");
+			trigger, name, qlayout_tables[table].trigger,
+			table == TABLE_MESSAGES ? queue_settings_to_trigger(settings) : "");
+	ddl_run("CREATE OR REPLACE TRIGGER queue_truncated AFTER TRUNCATE ON %s "
+			"EXECUTE FUNCTION sync_ext.queue_truncated()",
+			name);
+	ddl_run(
+		"ALTER TABLE %s ENABLE ALWAYS TRIGGER %s, ENABLE ALWAYS TRIGGER queue_truncated",
+		name, trigger);
 }
 
 void

@@ -12,11 +12,13 @@
 #include "miscadmin.h"
 #include "utils/acl.h"
 #include "utils/builtins.h"
+#include "utils/jsonb.h"
 #include "utils/memutils.h"
 #include "utils/rls.h"
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
+#include "common/attempt.h"
 #include "common/compat.h"
 #include "queue/dead_letter.h"
 #include "queue/fifo.h"
@@ -163,11 +165,57 @@ queue_bury(Queue *queue, const Row *row, Doom doom, WriteWait wait)
 	return true;
 }
 
+typedef struct Burial
+{
+	const Queue *queue;
+	const Row *row;
+	Doom doom;
+	bool done;
+} Burial;
+
+/* A subtransaction needs a handle of its own. */
+static bool
+attempt_burial(void *arg)
+{
+	Burial *burial = arg;
+	Queue *queue = queue_open_relid(burial->queue->relid, burial->queue->flags);
+
+	burial->done = queue_bury(queue, burial->row, burial->doom, WRITE_OR_SKIP);
+	queue_close(queue);
+	return true;
+}
+
+static bool
+may_refuse_dead_letter(Queue *queue)
+{
+	Queue *target = queue_dead_letters(queue);
+	const Table *table = target != NULL ? queue_table(target, TABLE_MESSAGES)
+										: queue_table(queue, TABLE_ARCHIVE);
+
+	return table->shape.may_refuse || queue_table(queue, TABLE_JOBS)->shape.may_refuse;
+}
+
+/* Nobody has asked for this move, so its failure must not keep the other messages back.
+ */
 bool
 queue_bury_doomed(Queue *queue, const Row *row, TimestampTz now)
 {
-	return queue_can_bury(queue) &&
-		   queue_bury(queue, row, queue_doom_of(queue, row, now), WRITE_OR_SKIP);
+	Burial burial = {queue, row, queue_doom_of(queue, row, now)};
+	ErrorData *error;
+
+	if (!queue_can_bury(queue))
+		return false;
+	if (!may_refuse_dead_letter(queue))
+		return queue_bury(queue, row, burial.doom, WRITE_OR_SKIP);
+
+	if ((error = attempt_call(attempt_burial, &burial)) == NULL)
+		return burial.done;
+	ereport(WARNING,
+			(errcode(error->sqlerrcode),
+			 errmsg("could not move dead letter %lld out of queue \"%s\": %s",
+					(long long) row_int64(row, MSG_ID), queue->name, error->message)));
+	FreeErrorData(error);
+	return false;
 }
 
 bool
@@ -297,7 +345,7 @@ redrive_one(Queue *queue, int64 id)
 }
 
 int64
-queue_redrive(Queue *queue, ArgArray ids, int64 max_messages)
+queue_redrive(Queue *queue, const Datum *ids, int nids, int64 max_messages)
 {
 	MemoryContext context = AllocSetContextCreate(
 		CurrentMemoryContext, "sync_ext redrive", ALLOCSET_DEFAULT_SIZES);
@@ -306,11 +354,10 @@ queue_redrive(Queue *queue, ArgArray ids, int64 max_messages)
 
 	qscan_begin(&scan, queue_table(queue, TABLE_MESSAGES), MSG_BY_ID,
 				qscan_push_snapshot());
-	for (int i = 0;
-		 count < max_messages && (ids.count < 0 ? qscan_next(&scan) : i < ids.count); i++)
+	for (int i = 0; count < max_messages && (nids < 0 ? qscan_next(&scan) : i < nids);
+		 i++)
 	{
-		int64 id =
-			ids.count < 0 ? row_int64(&scan.row, MSG_ID) : DatumGetInt64(ids.values[i]);
+		int64 id = nids < 0 ? row_int64(&scan.row, MSG_ID) : DatumGetInt64(ids[i]);
 		MemoryContext old_context = MemoryContextSwitchTo(context);
 
 		count += redrive_one(queue, id);

@@ -8,7 +8,6 @@
 #ifndef SYNC_EXT_QUEUE_DEAD_LETTER_H
 #define SYNC_EXT_QUEUE_DEAD_LETTER_H
 
-#include "queue/args.h"
 #include "queue/queue.h"
 
 /* Why a message must leave its queue. */
@@ -56,7 +55,7 @@ extern DeadLetterState queue_group_dead_letter(Queue *queue, const text *group,
 /* Give a turn to the group of a dead letter that has left this queue. */
 extern void queue_release_source_group(Queue *queue, const Row *row);
 
-/* Return dead letters: those with the sorted ids, or all if the count is -1. */
-extern int64 queue_redrive(Queue *queue, ArgArray ids, int64 max_messages);
+/* Return dead letters: those with the sorted ids, or all if nids is -1. */
+extern int64 queue_redrive(Queue *queue, const Datum *ids, int nids, int64 max_messages);
 
 #endif /* SYNC_EXT_QUEUE_DEAD_LETTER_H */

@@ -11,8 +11,9 @@
 #include "postgres.h"
 
 #include "access/xact.h"
-#include "nodes/value.h"
+#include "common/hashfn.h"
 #include "utils/builtins.h"
+#include "utils/hsearch.h"
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
@@ -137,7 +138,7 @@ visit_group(Claim *claim, const text *group)
 	leases = inspect_leases(claim, group);
 	if (!leases.in_doubt && leases.blocked_until <= claim->now &&
 		(claim->only_count || leases.lapsed == NIL ||
-		 revoke_leases(claim, leases.lapsed)))
+		 (queue_claim_may_tidy(claim) && revoke_leases(claim, leases.lapsed))))
 		take_in_order(claim, group);
 	PopActiveSnapshot();
 
@@ -215,23 +216,32 @@ move_turn(Claim *claim, Row *turn)
 		queue_fifo_ensure_turn(claim->queue, turn);
 }
 
-/* A count leaves no trace in the group, so a second turn would count it twice. */
+/*
+ * A count leaves no trace in the group, so a second turn would count it twice.  Should
+ * two groups hash alike, the count is short, and a batch window runs to its end.
+ */
 static bool
-already_counted(List **counted, const Row *turn)
+already_counted(HTAB **counted, const text *group)
 {
-	text *group = row_text(turn, TURN_GROUP);
-	Node *name = (Node *) makeString(group == NULL ? "" : text_to_cstring(group));
+	uint64 hash = group == NULL
+					  ? 0
+					  : hash_bytes_extended((const unsigned char *) VARDATA_ANY(group),
+											VARSIZE_ANY_EXHDR(group), 0);
+	HASHCTL control = {
+		.keysize = sizeof(hash), .entrysize = sizeof(hash), .hcxt = CurrentMemoryContext};
+	bool found;
 
-	if (list_member(*counted, name))
-		return true;
-	*counted = lappend(*counted, name);
-	return false;
+	if (*counted == NULL)
+		*counted = hash_create("sync_ext counted groups", 16, &control,
+							   HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
+	hash_search(*counted, &hash, HASH_ENTER, &found);
+	return found;
 }
 
 void
 queue_fifo_claim(Claim *claim)
 {
-	List *counted = NIL;
+	HTAB *counted = NULL;
 	List *premature = NIL;
 	LaneScan lane;
 
@@ -245,7 +255,7 @@ queue_fifo_claim(Claim *claim)
 		const text *group = row_text(&turn, TURN_GROUP);
 
 		if (TransactionIdIsValid(lane.scan.inserter) ||
-			(claim->only_count && already_counted(&counted, &turn)))
+			(claim->only_count && already_counted(&counted, group)))
 			continue;
 
 		if (visit_group(claim, group))

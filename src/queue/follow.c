@@ -83,8 +83,8 @@ follow_security(Oid relid, const QueueSite *site)
 static void
 follow(const RangeVar *table, void (*follow_one)(Oid relid, const QueueSite *site))
 {
-	Queue *queue = queue_open_relid(RangeVarGetRelid(table, NoLock, true),
-									QUEUE_READ_ONLY | QUEUE_MISSING_OK);
+	Queue *queue =
+		queue_open_relid(RangeVarGetRelid(table, NoLock, true), QUEUE_LOOK_ONLY);
 	QueueSite site;
 	List *followers;
 	ListCell *cell;

@@ -48,7 +48,7 @@ queue_job_forget(Queue *queue, int64 id)
 	Table *jobs = queue_table(queue, TABLE_JOBS);
 	Row job;
 
-	if (!find_job(queue, id, SCAN_DIRTY, &job))
+	if (!find_job(queue, id, SnapshotSelf, &job))
 		return 0;
 	if (qtable_lock(jobs, &job, LockWaitBlock))
 		qtable_delete(jobs, &job, WRITE_LOCKED);

@@ -3,6 +3,10 @@
  * lane.c
  *	  Index scans that do not revisit what is dead.
  *
+ * A scan copies the lane's ranges, walks the index through each, and collects in
+ * "kept" the keys that it must not forget.  At its end it publishes those, and the
+ * ranges that it did not reach.  In LANE_FRESH it also jumps over others' stakes.
+ *
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
@@ -76,7 +80,11 @@ lock_lane(Table *table, LaneId id)
 		area->stamp = table->shape.stamp;
 		widen_to_everything(area);
 
-		/* The stale stamp may be ours, if pg_trigger has been rewritten. */
+		/*
+		 * VACUUM FULL of pg_trigger changes the stamp with no invalidation.  So ours may
+		 * be the stale one, and two backends would then reset each other's lanes for
+		 * ever.
+		 */
 		qshape_forget(table->rel);
 	}
 	return &area->lanes[id - LANE_FRESH];
@@ -250,7 +258,9 @@ fulfil_stake(LaneScan *lane)
 		own.high = lane->taken_through;
 		own.fulfilled = true;
 
-		/* If our xid commits, so has any earlier one of this transaction that is alive.
+		/*
+		 * Take over an adjoining stake of this transaction, to save a place.  Its xid is
+		 * of an enclosing or a finished subtransaction, so it commits if ours does.
 		 */
 		found = qstakes_next(stakes, own.low - 1);
 		if (own.high >= own.low && found != NULL && found->high == own.low - 1 &&

@@ -53,6 +53,7 @@ typedef struct ColumnLayout
 	Oid type;
 	const char *constraints;
 	bool updatable; /* do we ever change it? */
+	bool bulky;     /* may it be as large as a message? */
 } ColumnLayout;
 
 typedef struct IndexLayout
@@ -195,6 +196,20 @@ enum
 };
 
 extern char *qlayout_table_name(TableId table, const char *queue_name);
+
+static inline int
+compare_int64(int64 a, int64 b)
+{
+	return (a > b) - (a < b);
+}
+
+/* For qsort(), of Datums that are bigints. */
+static inline int
+compare_id_datums(const void *a, const void *b)
+{
+	return compare_int64(DatumGetInt64(*(const Datum *) a),
+						 DatumGetInt64(*(const Datum *) b));
+}
 
 /* Make every column null. */
 static inline void

@@ -202,7 +202,7 @@ queue_survey_open(Survey *survey, Oid relid, bool *locked)
 	CHECK_FOR_INTERRUPTS();
 	if ((*locked = !lock_in_time(survey, relid)))
 		return NULL;
-	queue = queue_open_relid(relid, QUEUE_READ_ONLY | QUEUE_MISSING_OK);
+	queue = queue_open_relid(relid, QUEUE_LOOK_ONLY);
 	unlock_if_valid(relid);
 
 	if (queue != NULL && (*locked = !open_dead_letters_in_time(survey, queue)))

@@ -38,6 +38,27 @@ queue_check_can_wait(void)
 			 errhint("Wait in a READ COMMITTED transaction.")));
 }
 
+/*
+ * A look that may be followed by sleep gives up where it would have to bury a message
+ * or end a lease.  If there is something to be had behind those, we look again, for
+ * the last time; if not, they are left to the worker or to the poll's last look.
+ */
+static void
+claim_without_idle_writes(Poll *poll, Queue *queue, bool only_count)
+{
+	poll->claimer(queue, &poll->request, only_count, &poll->claim);
+	if (!poll->claim.untidy)
+		return;
+
+	poll->claimer(queue, &poll->request, true, &poll->claim);
+	if (poll->claim.count == 0)
+		return;
+
+	poll->deadline = DT_NOBEGIN;
+	poll->request.will_wait = false;
+	poll->claimer(queue, &poll->request, false, &poll->claim);
+}
+
 /* Returns how many messages were taken, or could be. */
 static int
 look(Poll *poll, bool only_count)
@@ -55,7 +76,7 @@ look(Poll *poll, bool only_count)
 		wakeup_listen(&poll->listening_to, 1);
 	}
 	poll->request.will_wait = GetCurrentTimestamp() < poll->deadline;
-	poll->claimer(queue, &poll->request, only_count, &poll->claim);
+	claim_without_idle_writes(poll, queue, only_count);
 	queue_close(queue);
 
 	MemoryContextSwitchTo(caller_context);
@@ -108,9 +129,9 @@ queue_read(const char *name, int flags, const ReadRequest *request, QueueClaimer
 		Queue *queue = queue_open(name, flags);
 
 		poll.request.will_wait = wait > 0;
-		claimer(queue, &poll.request, false, &poll.claim);
+		claim_without_idle_writes(&poll, queue, false);
 		queue_close(queue);
-		if (poll.claim.count > 0 || wait == 0)
+		if (poll.claim.count > 0 || !poll.request.will_wait)
 			return poll.claim.deliveries;
 	}
 

@@ -18,7 +18,6 @@
 #include "catalog/pg_authid.h"
 #include "catalog/pg_collation.h"
 #include "catalog/pg_trigger.h"
-#include "common/hashfn.h"
 #include "common/string.h"
 #include "miscadmin.h"
 #include "storage/lmgr.h"
@@ -43,9 +42,6 @@
 #include "queue/fifo.h"
 #include "queue/queue.h"
 
-/* pg_advisory_lock() and its kin put 1 or 2 in this field of the tag. */
-#define LOCK_CLASS 0x6d70
-
 static RelationCache queues = {"sync_ext queues", sizeof(QueueInfo)};
 
 char *
@@ -61,7 +57,7 @@ queue_check_name(const char *name, int max_length)
 {
 	if (name[0] == '\0' || strlen(name) > max_length)
 		ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-						errmsg("queue name must be 1 to %d bytes long", MAX_QUEUE_NAME)));
+						errmsg("queue name must be 1 to %d bytes long", max_length)));
 }
 
 static Oid
@@ -366,42 +362,4 @@ queue_is_replicated(Oid relid)
 
 	ReleaseSysCacheList(subscriptions);
 	return replicated;
-}
-
-static LOCKTAG
-lock_tag(Oid relid, QueueLock lock, const text *key)
-{
-	uint32 hash = 0;
-	LOCKTAG tag;
-
-	if (key != NULL)
-		hash =
-			hash_bytes((const unsigned char *) VARDATA_ANY(key), VARSIZE_ANY_EXHDR(key));
-	SET_LOCKTAG_ADVISORY(tag, MyDatabaseId, relid, hash, LOCK_CLASS + lock);
-	return tag;
-}
-
-bool
-queue_lock(const Queue *queue, QueueLock lock, const text *key, bool wait)
-{
-	LOCKTAG tag = lock_tag(queue->relid, lock, key);
-
-	return LockAcquire(&tag, ExclusiveLock, false, !wait) != LOCKACQUIRE_NOT_AVAIL;
-}
-
-void
-queue_unlock(const Queue *queue, QueueLock lock, const text *key)
-{
-	LOCKTAG tag = lock_tag(queue->relid, lock, key);
-
-	LockRelease(&tag, ExclusiveLock, false);
-}
-
-void
-queue_lock_name(const char *name)
-{
-	LOCKTAG tag = lock_tag(InvalidOid, QUEUE_LOCK_NAME, cstring_to_text(name));
-
-	LockAcquire(&tag, ExclusiveLock, false, false);
-	AcceptInvalidationMessages();
 }

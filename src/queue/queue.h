@@ -20,6 +20,7 @@
 
 #define MAX_QUEUE_NAME 47
 #define DEAD_LETTER_SUFFIX "_dlq"
+#define MAX_DEAD_LETTER_NAME (MAX_QUEUE_NAME + (int) strlen(DEAD_LETTER_SUFFIX))
 
 /* A queue's tables are in one of these; a name means one queue across both. */
 #define QUEUE_SCHEMA "mq"
@@ -40,6 +41,8 @@
 #define QUEUE_READ_ONLY 0x10  /* works on a standby too */
 #define QUEUE_MISSING_OK 0x20 /* return NULL if there is no such queue */
 #define QUEUE_NO_WAIT 0x40    /* treat a queue that is locked as missing */
+
+#define QUEUE_LOOK_ONLY (QUEUE_READ_ONLY | QUEUE_MISSING_OK)
 
 /* What is cached between calls. */
 typedef struct QueueInfo
@@ -105,6 +108,8 @@ extern Oid queue_find_consumer_table(const char *name);
 
 extern char *queue_fold_name(const char *name);
 extern void queue_check_name(const char *name, int max_length);
+
+/* locks.c */
 
 /*
  * Short locks, held within one call.  They let a dirty scan and the write that

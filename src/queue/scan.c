@@ -190,7 +190,6 @@ qscan_copy_row(const RowScan *scan)
 static bool
 fetch_own_deletion(RowScan *scan)
 {
-	BufferHeapTupleTableSlot *slot = (BufferHeapTupleTableSlot *) scan->slot;
 	ItemPointerData tid = scan->index_scan->xs_heaptid;
 	bool more = false;
 	bool own = false;
@@ -201,14 +200,7 @@ fetch_own_deletion(RowScan *scan)
 
 	while (!own && table_index_fetch_tuple(scan->index_scan->xs_heapfetch, &tid,
 										   SnapshotAny, scan->slot, &more, NULL))
-	{
-		HeapTupleHeader header = slot->base.tuple->t_data;
-
-		LockBuffer(slot->buffer, BUFFER_LOCK_SHARE);
-		own = !(header->t_infomask & HEAP_XMAX_INVALID) &&
-			  TransactionIdIsCurrentTransactionId(HeapTupleHeaderGetUpdateXid(header));
-		LockBuffer(slot->buffer, BUFFER_LOCK_UNLOCK);
-	}
+		own = qscan_row_replaced_by_us(scan);
 	return own;
 }
 

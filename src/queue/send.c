@@ -12,7 +12,7 @@
 #include "utils/timestamp.h"
 
 #include "common/compat.h"
-#include "queue/args.h"
+#include "queue/bounds.h"
 #include "queue/dead_letter.h"
 #include "queue/dedup.h"
 #include "queue/send.h"

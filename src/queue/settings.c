@@ -78,7 +78,7 @@ set_queue(QueueSettings *settings, const Setting *setting, const char *name)
 	if (name[0] != '\0')
 	{
 		name = queue_fold_name(name);
-		queue_check_name(name, MAX_QUEUE_NAME + strlen(DEAD_LETTER_SUFFIX));
+		queue_check_name(name, MAX_DEAD_LETTER_NAME);
 	}
 	namestrcpy(&VALUE(NameData, settings, setting), name);
 }

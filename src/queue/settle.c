@@ -16,7 +16,7 @@
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
-#include "queue/args.h"
+#include "queue/bounds.h"
 #include "queue/cap.h"
 #include "queue/dead_letter.h"
 #include "queue/fifo.h"

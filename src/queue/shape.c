@@ -105,8 +105,10 @@ check_columns(Relation rel, const TableLayout *def, Shape *shape)
 
 	for (int i = 0; i < def->ncolumns; i++)
 	{
-		if (TupleDescAttr(desc, i)->attnotnull)
-			shape->not_null |= 1 << i;
+		if (!TupleDescAttr(desc, i)->attnotnull)
+			continue;
+		shape->not_null |= 1 << i;
+		shape->may_refuse |= strstr(def->columns[i].constraints, "NOT NULL") == NULL;
 	}
 	if (desc->natts > def->ncolumns || (desc->constr && desc->constr->num_check > 0))
 		shape->needs_executor = true;
@@ -220,6 +222,11 @@ index_matches(Relation index, const RowTest *predicate, const TableLayout *def,
 			index->rd_indoption[i] != 0 ||
 			index->rd_opcintype[i] != def->columns[wanted->columns[i]].type)
 			return false;
+
+		/* Locks and floors go by a key's bytes, so equal keys must be the same bytes. */
+		if (OidIsValid(index->rd_indcollation[i]) &&
+			!get_collation_isdeterministic(index->rd_indcollation[i]))
+			return false;
 	}
 	return true;
 }
@@ -241,6 +248,7 @@ place_index(Relation index, const TableLayout *def, Shape *shape)
 			(i >= def->nindexes || index_matches(index, &found.predicate, def, i)))
 		{
 			shape->indexes[i] = found;
+			shape->may_refuse |= i >= def->nindexes && index->rd_index->indisunique;
 			return true;
 		}
 	}
@@ -271,6 +279,7 @@ build_shape(Relation rel, const void *arg, void *value)
 			shape->needs_executor = true;
 		index_close(index, AccessShareLock);
 	}
+	shape->may_refuse |= shape->needs_executor;
 
 	for (int i = 0; i < def->nindexes; i++)
 	{

@@ -36,6 +36,8 @@ typedef struct Shape
 
 	/* Does a write involve a trigger, constraint, default or the like? */
 	bool needs_executor;
+	bool may_refuse; /* that, or a NOT NULL or a unique index that is not ours */
+
 	uint32 not_null; /* a bit for each column */
 
 	/* Those of the layout, by number and with InvalidOid if absent; then others. */

@@ -17,6 +17,7 @@
 #include "queue/poll.h"
 #include "queue/send.h"
 #include "queue/settle.h"
+#include "queue/sql_messages.h"
 
 PG_FUNCTION_INFO_V1(mq_send);
 PG_FUNCTION_INFO_V1(mq_send_batch);
@@ -162,10 +163,7 @@ mq_ack(PG_FUNCTION_ARGS)
 static int
 compare_receipts(const void *a, const void *b)
 {
-	int64 first = ((const Receipt *) a)->id;
-	int64 second = ((const Receipt *) b)->id;
-
-	return (first > second) - (first < second);
+	return compare_int64(((const Receipt *) a)->id, ((const Receipt *) b)->id);
 }
 
 Datum
@@ -233,11 +231,11 @@ delete_one(FunctionCallInfo fcinfo, bool archive)
 	return close_with_bool(queue, queue_delete(queue, id, archive));
 }
 
-static Datum
-delete_many(FunctionCallInfo fcinfo, bool archive)
+Datum
+queue_return_deleted(FunctionCallInfo fcinfo, const char *name, ArgArray ids,
+					 bool archive)
 {
-	ArgArray ids = qarg_sorted_ids(fcinfo, 1, "msg_ids");
-	Queue *queue = open_queue(fcinfo, QUEUE_CONSUME);
+	Queue *queue = queue_open(name, QUEUE_CONSUME);
 
 	qresult_begin(fcinfo);
 	for (int i = 0; i < ids.count; i++)
@@ -247,6 +245,14 @@ delete_many(FunctionCallInfo fcinfo, bool archive)
 	}
 	queue_close(queue);
 	PG_RETURN_VOID();
+}
+
+static Datum
+delete_many(FunctionCallInfo fcinfo, bool archive)
+{
+	ArgArray ids = qarg_sorted_ids(fcinfo, 1, "msg_ids");
+
+	return queue_return_deleted(fcinfo, qarg_string(fcinfo, 0, "queue"), ids, archive);
 }
 
 Datum
@@ -300,7 +306,7 @@ mq_redrive(PG_FUNCTION_ARGS)
 						errmsg("max_messages must not be negative")));
 
 	queue = queue_open(name, QUEUE_CONSUME);
-	count = queue_redrive(queue, ids, max_messages);
+	count = queue_redrive(queue, ids.values, ids.count, max_messages);
 	queue_close(queue);
 	PG_RETURN_INT64(count);
 }

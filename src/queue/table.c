@@ -179,7 +179,7 @@ insert_one(Table *table, Row *row)
 static void
 insert_many(Table *table, Row *rows, int nrows)
 {
-	/* Slots do not count references to a copy. */
+	/* Each slot would pin the relation's own descriptor, through the resource owner. */
 	TupleDesc desc = CreateTupleDescCopy(RelationGetDescr(table->rel));
 	TupleTableSlot *slots[INSERT_CHUNK];
 	int nslots = Min(nrows, INSERT_CHUNK);

@@ -18,9 +18,9 @@
 #include "miscadmin.h"
 #include "utils/builtins.h"
 #include "utils/hsearch.h"
-#include "utils/lsyscache.h"
 #include "utils/memutils.h"
 
+#include "common/ddl.h"
 #include "common/role.h"
 #include "queue/table.h"
 
@@ -44,9 +44,7 @@ static char *
 statement_text(const Table *table, Statement statement)
 {
 	const TableLayout *def = table->def;
-	const char *name =
-		quote_qualified_identifier(get_namespace_name(RelationGetNamespace(table->rel)),
-								   RelationGetRelationName(table->rel));
+	const char *name = ddl_relation_name(RelationGetRelid(table->rel));
 	StringInfoData columns;
 	StringInfoData values;
 	char *where = psprintf("WHERE ctid OPERATOR(pg_catalog.=) $%d", def->ncolumns + 1);

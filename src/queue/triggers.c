@@ -12,6 +12,7 @@
 #include "commands/trigger.h"
 #include "utils/snapmgr.h"
 
+#include "queue/fifo.h"
 #include "queue/lane.h"
 #include "queue/store.h"
 
@@ -105,10 +106,40 @@ delete_all(Table *table)
 	qscan_end(&scan);
 }
 
-/*
- * After TRUNCATE ... RESTART IDENTITY, the ids in the books would come to name other
- * messages.  Nobody else has their rows, because we have the queue's table.
- */
+/* The queue that has this table for its messages or its turns, or NULL. */
+static Queue *
+open_queue_of(Relation rel)
+{
+	const char *prefix = qlayout_tables[TABLE_TURNS].prefix;
+	const char *name = RelationGetRelationName(rel);
+
+	if (strncmp(name, prefix, strlen(prefix)) == 0)
+		return queue_open(name + strlen(prefix), QUEUE_MISSING_OK);
+	return queue_open_relid(RelationGetRelid(rel), QUEUE_MISSING_OK);
+}
+
+static void
+mend_books(Queue *queue, Relation truncated)
+{
+	/* Without its turns, a group would wait until it is next written. */
+	if (RelationGetRelid(truncated) != queue->relid)
+	{
+		if (queue->settings->fifo)
+			queue_fifo_request_all_turns(queue);
+	}
+
+	/*
+	 * After RESTART IDENTITY, the ids in the books would come to name other messages.
+	 * Nobody else has their rows, because we have the queue's table.
+	 */
+	else if (OidIsValid(queue->info.sequence) && queue_last_id(queue) == 0)
+	{
+		delete_all(queue_table(queue, TABLE_JOBS));
+		delete_all(queue_table(queue, TABLE_DEDUP));
+	}
+}
+
+/* The trigger for TRUNCATE, on both of those tables. */
 Datum
 queue_truncated(PG_FUNCTION_ARGS)
 {
@@ -119,17 +150,12 @@ queue_truncated(PG_FUNCTION_ARGS)
 		ereport(ERROR, (errcode(ERRCODE_E_R_I_E_TRIGGER_PROTOCOL_VIOLATED),
 						errmsg("function must be fired by TRUNCATE")));
 
-	queue = queue_open_relid(RelationGetRelid(data->tg_relation), QUEUE_MISSING_OK);
-	if (queue == NULL)
+	CommandCounterIncrement();
+	if ((queue = open_queue_of(data->tg_relation)) == NULL)
 		return PointerGetDatum(NULL);
 
-	CommandCounterIncrement();
-	if (!queue_is_replicated(queue->relid) && OidIsValid(queue->info.sequence) &&
-		queue_last_id(queue) == 0)
-	{
-		delete_all(queue_table(queue, TABLE_JOBS));
-		delete_all(queue_table(queue, TABLE_DEDUP));
-	}
+	if (!queue_is_replicated(queue->relid))
+		mend_books(queue, data->tg_relation);
 	queue_announce_change(queue);
 	queue_close(queue);
 	return PointerGetDatum(NULL);

@@ -58,6 +58,34 @@ SELECT pg_temp.after($$ CREATE TRIGGER odd BEFORE INSERT ON mq.q_t
 SELECT pg_temp.after($$ CREATE OR REPLACE TRIGGER queue_changed AFTER INSERT ON mq.q_t FOR EACH ROW
                         EXECUTE FUNCTION sync_ext.queue_changed('retention=NaN') $$);
 
+-- A renamed trigger is still the queue's, and turns that are truncated come back.
+BEGIN;
+ALTER TRIGGER queue_changed ON mq.q_t RENAME TO "Audit";
+SELECT mq.configure('t', max_in_flight => 7);
+SELECT max_in_flight FROM mq.queues WHERE queue_name = 't';
+SELECT mq.send('t', '1') > 0;
+TRUNCATE mq.turns_t;
+SELECT message FROM mq.pop('t');
+ROLLBACK;
+SELECT pg_temp.try($$ mq.create('t_msg_id_seq') $$);
+
+-- A dead letter that its queue refuses stays, and keeps no other message back.
+CREATE FUNCTION pg_temp.refusing(change text) RETURNS text LANGUAGE plpgsql AS $$
+BEGIN
+    PERFORM mq.create('picky');
+    EXECUTE change;
+    INSERT INTO mq.q_picky (message, read_ct, group_id)
+    VALUES ('2', 10, 'g'), ('2', 10, NULL), ('3', 0, NULL);
+    PERFORM mq.read('picky', qty => 10);
+    RAISE EXCEPTION '% %', (SELECT array_agg((message, read_ct) ORDER BY msg_id) FROM mq.q_picky),
+                           (SELECT count(*) FROM mq.q_picky_dlq);
+EXCEPTION WHEN raise_exception THEN
+    RETURN SQLERRM;
+END $$;
+SELECT pg_temp.refusing('ALTER TABLE mq.q_picky_dlq ADD CONSTRAINT first CHECK (source_id = 1)');
+SELECT pg_temp.refusing('ALTER TABLE mq.q_picky_dlq ALTER group_id SET NOT NULL');
+SELECT pg_temp.refusing('CREATE UNIQUE INDEX once ON mq.q_picky_dlq (message)');
+
 -- Nulls and infinities where none are expected.
 SELECT mq.configure('t', fifo => false, retention => '1 day');
 ALTER TABLE mq.q_t ALTER vt DROP NOT NULL, ALTER enqueued_at DROP NOT NULL;

@@ -6,7 +6,7 @@ use warnings;
 use SyncExt::Test qw(:all);
 use Test::More;
 
-my $node = start_node('main', conf => 'sync_ext.purge_interval = 50ms');
+my $node = start_node('main', conf => 'sync_ext.purge_interval = 0');
 my $reader = session($node);
 my $other = session($node);
 
@@ -56,6 +56,20 @@ is(after(q{SELECT mq.set_vt('f', 2, 0.1)}, poll('f')), '2', 'as does its lease r
 $other->query(q{SELECT mq.delete('f', 2)});
 is(after(q{SELECT mq.configure('f'), mq.send('f', '3')}, poll('f')),
 	'3', 'a poll that finds a group emptied keeps no lock while it sleeps');
+
+for my $fifo (qw(false true))
+{
+	my $queue = "spent_$fifo";
+	my $spent = "INSERT INTO mq.q_$queue (message, read_ct, lease) VALUES ('0', 10, 1)";
+
+	$other->query("SELECT mq.create('$queue', fifo => $fifo, strict_order => false); $spent");
+	is(after("SELECT mq.purge('$queue'), mq.configure('$queue'), mq.send('$queue', '1')", poll($queue)),
+		'1', "fifo $fifo: a poll does not sleep with a dead letter half moved");
+
+	$other->query("SELECT mq.purge('$queue'); $spent; SELECT mq.send('$queue', '2')");
+	is($reader->query(poll($queue) . "; SELECT count(*) FROM mq.q_${queue}_dlq"),
+		"2\n1", "fifo $fifo: it moves one that is in the way of a message");
+}
 
 is($reader->query(q{SELECT count(*) FROM mq.read('q', wait => 0.05)}), '0', 'a poll times out');
 like($reader->error("SET statement_timeout = 50; @{[ poll('q') ]}; RESET statement_timeout"),
@@ -110,6 +124,8 @@ for my $call (q{send('loud', '1')}, q{read('loud')}, q{cancel('loud', 1)})
 }
 
 # Nobody reads these queues again.
+$node->append_conf('postgresql.conf', 'sync_ext.purge_interval = 50ms');
+$node->reload;
 for my $fifo (qw(false true))
 {
 	$other->query(

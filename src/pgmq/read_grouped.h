@@ -1,12 +1,12 @@
 /*-------------------------------------------------------------------------
  *
- * grouped.h
+ * read_grouped.h
  *	  pgmq's three ways of reading by group.
  *
  *-------------------------------------------------------------------------
  */
-#ifndef SYNC_EXT_PGMQ_GROUPED_H
-#define SYNC_EXT_PGMQ_GROUPED_H
+#ifndef SYNC_EXT_PGMQ_READ_GROUPED_H
+#define SYNC_EXT_PGMQ_READ_GROUPED_H
 
 #include "queue/claim.h"
 
@@ -22,4 +22,4 @@ extern void pgmq_claim_round_robin(Queue *queue, const ReadRequest *request,
 extern void pgmq_claim_heads(Queue *queue, const ReadRequest *request, bool only_count,
 							 Claim *claim);
 
-#endif /* SYNC_EXT_PGMQ_GROUPED_H */
+#endif /* SYNC_EXT_PGMQ_READ_GROUPED_H */

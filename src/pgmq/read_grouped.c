@@ -1,6 +1,6 @@
 /*-------------------------------------------------------------------------
  *
- * grouped.c
+ * read_grouped.c
  *	  pgmq's three ways of reading by group.
  *
  * In pgmq, order within a group is the reader's choice and no property of the
@@ -13,8 +13,8 @@
 
 #include "utils/snapmgr.h"
 
-#include "pgmq/grouped.h"
-#include "pgmq/groups.h"
+#include "pgmq/group_scan.h"
+#include "pgmq/read_grouped.h"
 
 typedef enum Dealing
 {

@@ -1,12 +1,12 @@
 /*-------------------------------------------------------------------------
  *
- * groups.h
+ * group_scan.h
  *	  Finding the groups of a standard queue, and their messages.
  *
  *-------------------------------------------------------------------------
  */
-#ifndef SYNC_EXT_PGMQ_GROUPS_H
-#define SYNC_EXT_PGMQ_GROUPS_H
+#ifndef SYNC_EXT_PGMQ_GROUP_SCAN_H
+#define SYNC_EXT_PGMQ_GROUP_SCAN_H
 
 #include "queue/claim.h"
 
@@ -23,4 +23,4 @@ extern MessageGroup *pgmq_next_group(GroupScan *scan);
 /* The group's messages by id, hidden ones too.  Good until the next call. */
 extern const Row *pgmq_next_member(GroupScan *scan, MessageGroup *group);
 
-#endif /* SYNC_EXT_PGMQ_GROUPS_H */
+#endif /* SYNC_EXT_PGMQ_GROUP_SCAN_H */

@@ -1,6 +1,6 @@
 /*-------------------------------------------------------------------------
  *
- * groups.c
+ * group_scan.c
  *	  Finding the groups of a standard queue, and their messages.
  *
  * Without an index by group, we make at most one pass over the queue, in order of
@@ -23,7 +23,7 @@
 #include "utils/snapmgr.h"
 
 #include "common/shared.h"
-#include "pgmq/groups.h"
+#include "pgmq/group_scan.h"
 #include "pgmq/order.h"
 #include "queue/send.h"
 #include "queue/store.h"
@@ -235,10 +235,8 @@ step_round(GroupScan *scan)
 static int
 older_first(const ListCell *a, const ListCell *b)
 {
-	int64 first = ((const MessageGroup *) lfirst(a))->first_id;
-	int64 second = ((const MessageGroup *) lfirst(b))->first_id;
-
-	return (first > second) - (first < second);
+	return compare_int64(((const MessageGroup *) lfirst(a))->first_id,
+						 ((const MessageGroup *) lfirst(b))->first_id);
 }
 
 /* List the next few groups of the index. */
