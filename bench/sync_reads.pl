@@ -27,6 +27,11 @@ sub pulls
 	return pgbench("SELECT $call", clients => 4);
 }
 
+sub started_at
+{
+	return sql(q{SELECT sync.query('versioned', NULL, 1) ->> 'startedAt'});
+}
+
 for my $size (1000, 100)
 {
 	compare(
@@ -45,13 +50,14 @@ for my $size (1000, 100)
 		});
 }
 
-my ($cursor, $since);
+my ($cursor, $last_sync, $since);
 
 # 1,000 rows, all over the table, change in a transaction each.
 sub change_rows
 {
 	sql($BOTH);
 	$cursor = cursor('versioned', 'null');
+	$last_sync = started_at();
 	$since = sql('SELECT max(changed_at) FROM by_hand_log');
 	sql(qq{SELECT format('UPDATE %s SET done = true WHERE id = %s', name, g * 7919 % 100000 + 1)
 		FROM generate_series(1, 1000) AS g, unnest('{versioned,by_hand}'::text[]) AS name \\gexec
@@ -66,6 +72,21 @@ sub poll_by_hand
 	return pgbench(
 		"SELECT json_agg(item) FROM (SELECT DISTINCT ON (id) item FROM by_hand_log
 		WHERE changed_at > '$after' ORDER BY id, changed_at DESC LIMIT 1000) AS t", clients => 4);
+}
+
+sub write_and_sync
+{
+	my ($call, $first_place) = @_;
+
+	return pgbench(<<~"SQL", clients => 8);
+		\\set counter :counter + 1
+		\\if :counter = 1
+		SELECT '$first_place' AS place \\gset
+		\\endif
+		\\set id random(1, 100000)
+		UPDATE versioned SET done = NOT done WHERE id = :id;
+		SELECT $call AS place \\gset
+		SQL
 }
 
 compare(
@@ -87,6 +108,37 @@ compare(
 	setup    => $BOTH,
 	ours     => sub { pulls('versioned', cursor('versioned', 'null'), 'null', 0) },
 	peer     => sub { poll_by_hand(sql('SELECT max(changed_at) FROM by_hand_log')) });
+
+compare(
+	name     => 'sync_query_delta',
+	title    => 'sync.query: delta page of 1000 items',
+	unit     => 'pages/s',
+	at_least => 1.5,
+	against  => 'a jsonb log',
+	setup    => \&change_rows,
+	ours     => sub { pgbench("SELECT sync.query('versioned', $last_sync, 1000)", clients => 4) },
+	peer     => sub { poll_by_hand($since) });
+
+# A client sends the time of its last poll, and all but the first have made one.
+compare(
+	name     => 'sync_query_poll',
+	title    => 'sync.query: poll with no changes',
+	unit     => '/s',
+	at_least => 1,
+	against  => 'one indexed query',
+	setup    => sub { sql($BOTH); started_at() for 1 .. 2 },
+	ours     => sub { pgbench("SELECT sync.query('versioned', @{[ started_at() ]}, 1000)", clients => 4) },
+	peer     => sub { poll_by_hand(sql('SELECT max(changed_at) FROM by_hand_log')) });
+
+# Each poll has a change to fetch, so each needs a new mark.
+compare(
+	name    => 'sync_query_busy',
+	title   => 'an UPDATE and then sync.query, 8 clients',
+	unit    => '/s',
+	against => 'sync.pull',
+	setup   => $BOTH,
+	ours    => sub { write_and_sync(q{sync.query('versioned', :place::bigint) ->> 'startedAt'}, started_at()) },
+	peer    => sub { write_and_sync(q{sync.pull('versioned', :place::text) ->> 'cursor'}, cursor('versioned', 'null')) });
 
 my %cursors;
 

@@ -108,6 +108,23 @@ SELECT floor(extract(epoch FROM clock_timestamp()) * 1000)::bigint AS enabled \g
 INSERT INTO u VALUES (2), (3);
 SELECT pg_temp.page(sync.query('u', :enabled));
 
+-- Polls of a quiet table are answered from shared memory, until anything happens to it.
+CREATE FUNCTION pg_temp.poll(last_sync bigint) RETURNS bigint LANGUAGE sql AS $$
+    SELECT (sync.query('u', last_sync) ->> 'startedAt')::bigint
+$$;
+SELECT pg_temp.poll(pg_temp.poll(pg_temp.poll(:enabled))) AS quiet \gset
+BEGIN;
+SELECT pg_temp.page(sync.query('u', :quiet));
+UPDATE u SET id = id WHERE id = 2;
+SELECT left(pg_temp.error(format($$SELECT sync.query('u', %s)$$, :quiet)), 5);
+COMMIT;
+SELECT pg_temp.page(sync.query('u', :quiet));
+SELECT pg_temp.poll(pg_temp.poll(pg_temp.poll(:quiet))) AS quiet \gset
+SELECT pg_temp.page(sync.query('u', :enabled));
+SELECT sync.query('u', :quiet + 3600000) ->> 'reset';
+SELECT sync.reset('u');
+SELECT sync.query('u', :quiet) ->> 'reset';
+
 -- pull_all: one cursor, tables in order, full pages.
 CREATE FUNCTION pg_temp.all(tables regclass[], max_items int) RETURNS SETOF text LANGUAGE sql AS $$
     WITH page AS (SELECT sync.pull_all(tables, (SELECT cursor FROM cursors WHERE tbl = '*'), max_items) AS p),

@@ -165,35 +165,25 @@ descend(RowFinder *finder, Relation rel, const SyncKey *key)
 	return found;
 }
 
-static bool
-search(RowFinder *finder, const SyncKey *key, Snapshot snapshot)
+bool
+sync_finder_find(RowFinder *finder, const SyncKey *key, Snapshot snapshot)
 {
+	if (!descend(finder, finder->root, key))
+		return false;
 	sync_probe_where_key(finder->probe, finder->table, key);
 	sync_probe_start(finder->probe, snapshot);
 	return sync_finder_next(finder);
 }
 
 bool
-sync_finder_find(RowFinder *finder, const SyncKey *key, Snapshot snapshot)
+sync_finder_fetch(RowFinder *finder, const SyncKey *key, ItemPointer place,
+				  Snapshot snapshot)
 {
-	return descend(finder, finder->root, key) && search(finder, key, snapshot);
-}
-
-bool
-sync_finder_find_at(RowFinder *finder, const SyncKey *key, ItemPointer hint,
-					Snapshot snapshot)
-{
-	if (!descend(finder, finder->root, key))
+	if (place == NULL || !descend(finder, finder->root, key) ||
+		!sync_probe_fetch(finder->probe, place, snapshot))
 		return false;
-
-	if (hint != NULL && sync_probe_fetch(finder->probe, hint, snapshot))
-	{
-		finder->row = sync_slot_row(finder->probe->slot, finder->row.map);
-		if (sync_row_has_this_key(finder->table, &finder->row, key))
-			return true;
-	}
-	return search(finder, key, snapshot) &&
-		   sync_row_has_this_key(finder->table, &finder->row, key);
+	finder->row = sync_slot_row(finder->probe->slot, finder->row.map);
+	return sync_row_has_this_key(finder->table, &finder->row, key);
 }
 
 bool

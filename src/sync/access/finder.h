@@ -29,12 +29,9 @@ extern void sync_finder_close(RowFinder *finder); /* accepts NULL */
 
 extern bool sync_finder_find(RowFinder *finder, const SyncKey *key, Snapshot snapshot);
 
-/*
- * Find the row with exactly this key, under an MVCC snapshot.  Trying the place
- * where it was last seen, which may be NULL or wrong, saves a descent of the index.
- */
-extern bool sync_finder_find_at(RowFinder *finder, const SyncKey *key, ItemPointer hint,
-								Snapshot snapshot);
+/* Look only where the row was last seen, which may be NULL or wrong. */
+extern bool sync_finder_fetch(RowFinder *finder, const SyncKey *key, ItemPointer place,
+							  Snapshot snapshot);
 
 /* Further versions of the row, for a snapshot that sees more than one. */
 extern bool sync_finder_next(RowFinder *finder);

@@ -37,6 +37,7 @@
 #include "sync/log/log.h"
 #include "sync/log/marks.h"
 #include "sync/wal.h"
+#include "sync/table/catalog.h"
 
 #define LEASE_MS 1000
 #define MIN_REFRESH_MS 60000 /* so that an idle database writes next to no WAL */
@@ -60,12 +61,39 @@ typedef struct Mark
 	Horizon horizon;
 } Mark;
 
-/* Protected by an object lock on sync_ext.marks. */
 typedef struct MarksShared
 {
-	int64 issued;   /* no later time has been given out; 0 until first use */
+	slock_t mutex;   /* protects the next two */
+	int64 issued;    /* no later time has been given out */
+	int64 lease_end; /* of the newest mark that is known to be flushed */
+
+	/* Under the object lock on sync_ext.marks, which is held to write a mark */
+	bool started;
 	XLogRecPtr lsn; /* of the newest mark */
 } MarksShared;
+
+static void
+init_shared(void *area)
+{
+	SpinLockInit(&((MarksShared *) area)->mutex);
+}
+
+static MarksShared *
+marks_shared(Oid marks)
+{
+	return shared_area(marks, sizeof(MarksShared), init_shared);
+}
+
+/* Note that a time is given out, or one a step past it and all others.  Returns the
+ * latest. */
+static int64
+note_issued(MarksShared *shared, int64 time, int step)
+{
+	SpinLockAcquire(&shared->mutex);
+	time = shared->issued = Max(shared->issued, time) + step;
+	SpinLockRelease(&shared->mutex);
+	return time;
+}
 
 static int64
 lineage(void)
@@ -128,40 +156,60 @@ covers(const Mark *mark, const SyncTable *table, Snapshot snapshot)
  * A mark is later than all that it sees, even within a millisecond, so that a time
  * which a client took from the clock is safe too.
  */
-static void
+static int64
 write_mark(Oid marks, MarksShared *shared)
 {
 	Appender *appender = sync_appender_open_frozen(marks);
 	Horizon horizon = sync_horizon_of(GetLatestSnapshot());
+	int64 at = note_issued(shared, sync_now_ms(), 1);
 
-	shared->issued = Max(sync_now_ms(), shared->issued) + 1;
-
-	sync_appender_set(appender, MARK_AT, Int64GetDatum(shared->issued));
+	sync_appender_set(appender, MARK_AT, Int64GetDatum(at));
 	sync_appender_set(appender, MARK_LINEAGE, Int64GetDatum(lineage()));
 	sync_appender_set(appender, MARK_UP_SINCE, Int64GetDatum(sync_epoch_ms(PgStartTime)));
 	sync_appender_set(appender, MARK_HORIZON, sync_horizon_pack(&horizon));
 	(void) sync_appender_add(appender, true);
 	sync_appender_close(appender);
 	shared->lsn = XactLastRecEnd;
+	return at;
 }
 
-static int64
-choose_time(Probe *marks, MarksShared *shared, const SyncTable *table, Snapshot snapshot)
+/*
+ * Returns false, and the time to wait for, if a mark is needed but the last one is
+ * still ahead of the clock.
+ */
+static bool
+choose_time(Probe *marks, const SyncTable *table, Snapshot snapshot, bool may_wait,
+			int64 *time)
 {
-	Mark newest = mark_for(marks, PG_INT64_MAX);
-	int64 now = sync_now_ms();
+	Oid relid = RelationGetRelid(marks->heap);
+	MarksShared *shared = marks_shared(relid);
+	bool chosen = true;
+	Mark newest;
+	XLogRecPtr lsn;
+	int64 now;
 
-	if (shared->issued == 0)
-		shared->issued = newest.at + LEASE_MS;
+	LockDatabaseObject(RelationRelationId, relid, 0, ExclusiveLock);
+	newest = mark_for(marks, PG_INT64_MAX);
+	if (!shared->started)
+		(void) note_issued(shared, newest.at + LEASE_MS, 0);
+	shared->started = true;
 
+	now = sync_now_ms();
+	*time = note_issued(shared, now, 0);
 	if (table != NULL && now <= newest.at + LEASE_MS && covers(&newest, table, snapshot))
-	{
-		shared->issued = Max(shared->issued, now);
-		return Max(now, newest.at);
-	}
+		*time = Max(now, newest.at);
+	else if (may_wait && *time > now)
+		chosen = false;
+	else
+		*time = newest.at = write_mark(relid, shared);
+	lsn = shared->lsn;
+	UnlockDatabaseObject(RelationRelationId, relid, 0, ExclusiveLock);
 
-	write_mark(RelationGetRelid(marks->heap), shared);
-	return shared->issued;
+	XLogFlush(lsn);
+	SpinLockAcquire(&shared->mutex);
+	shared->lease_end = Max(shared->lease_end, newest.at + LEASE_MS);
+	SpinLockRelease(&shared->mutex);
+	return chosen;
 }
 
 /* If the clock has been set far back, we run ahead of it instead. */
@@ -177,24 +225,23 @@ wait_for_clock(int64 time)
 	}
 }
 
+/* A millisecond has room for one mark.  Those who wait for the next one share it. */
 int64
 sync_marks_issue(const SyncTable *table)
 {
 	Probe *marks = sync_probe_own_table("marks", RowExclusiveLock);
-	Oid relid = RelationGetRelid(marks->heap);
-	MarksShared *shared = shared_area(relid, sizeof(MarksShared), NULL);
+	XLogRecPtr last_commit = table != NULL ? sync_commit_last(table->shared) : 0;
 	Snapshot snapshot = RegisterSnapshot(GetLatestSnapshot());
-	XLogRecPtr lsn;
 	int64 time;
 
-	LockDatabaseObject(RelationRelationId, relid, 0, ExclusiveLock);
-	time = choose_time(marks, shared, table, snapshot);
-	lsn = shared->lsn;
-	UnlockDatabaseObject(RelationRelationId, relid, 0, ExclusiveLock);
-
+	for (bool first = true; !choose_time(marks, table, snapshot, first, &time);
+		 first = false)
+		wait_for_clock(time);
 	UnregisterSnapshot(snapshot);
 	sync_probe_close(marks);
-	XLogFlush(lsn);
+
+	if (!XLogRecPtrIsInvalid(last_commit))
+		sync_quiet_begin(table->shared, last_commit, time);
 	wait_for_clock(time);
 	return time;
 }
@@ -203,6 +250,26 @@ static int64
 oldest_usable_time(const SyncTable *table)
 {
 	return sync_epoch_ms(GetCurrentTimestamp() - table->settings.delta_ttl);
+}
+
+/* The time is noted first, so a mark at or before it sees no commit that we then miss. */
+int64
+sync_marks_renew(const SyncTable *table, int64 last_sync)
+{
+	MarksShared *shared = marks_shared(sync_own_relid("marks"));
+	int64 now = sync_now_ms();
+	bool leased;
+
+	SpinLockAcquire(&shared->mutex);
+	leased = now <= shared->lease_end;
+	if (leased)
+		shared->issued = Max(shared->issued, now);
+	SpinLockRelease(&shared->mutex);
+
+	if (leased && last_sync <= now && last_sync >= oldest_usable_time(table) &&
+		sync_quiet_since(table->shared, last_sync))
+		return now;
+	return 0;
 }
 
 int64

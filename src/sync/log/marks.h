@@ -24,6 +24,9 @@ typedef enum MarkVerdict
  */
 extern int64 sync_marks_issue(const SyncTable *table);
 
+/* The same, if shared memory alone shows that the client has missed nothing; else 0. */
+extern int64 sync_marks_renew(const SyncTable *table, int64 last_sync);
+
 /*
  * The latest time that is safe for a client who is served under this snapshot.
  * "issued" came from sync_marks_issue() before the snapshot; 0 on a standby.

@@ -146,13 +146,17 @@ send_change(DeltaScan *scan, const LogEntry *entry)
 		sync_row_has_this_key(scan->table, &entry->image, hot->key))
 		return;
 
-	if (sync_finder_find_at(scan->finder, &key, entry->tid, page->snapshot))
-		meta = sync_row_meta(scan->table, row);
-
 	/* Usually the entry is of the current row, and nothing can have come after it. */
-	if ((meta.version != entry->version || meta.changed != entry->changed) &&
-		is_superseded(scan, entry, &key))
-		return;
+	if (sync_finder_fetch(scan->finder, &key, entry->tid, page->snapshot))
+		meta = sync_row_meta(scan->table, row);
+	if (meta.version != entry->version || meta.changed != entry->changed)
+	{
+		if (is_superseded(scan, entry, &key))
+			return;
+		if (meta.deleted && sync_finder_find(scan->finder, &key, page->snapshot) &&
+			sync_row_has_this_key(scan->table, row, &key))
+			meta = sync_row_meta(scan->table, row);
+	}
 
 	if (!meta.deleted && sync_view_holds(page->view, row))
 	{

@@ -14,6 +14,7 @@
 #include "sync/log/marks.h"
 #include "sync/read/page.h"
 #include "sync/table/call.h"
+#include "sync/log/activity.h"
 
 PG_FUNCTION_INFO_V1(sync_query);
 
@@ -49,6 +50,36 @@ begin_sync(SyncPage *page, const LogState *state, SyncCursor *token, int64 last_
 	return verdict != MARK_AHEAD;
 }
 
+/* Most polls end here.  Returns false if this one does not. */
+static bool
+is_up_to_date(const SyncTable *table, SyncCursor *token, int64 last_sync)
+{
+	if (sync_activity_if_any(table->relid) != NULL ||
+		(token->started_at = sync_marks_renew(table, last_sync)) == 0)
+		return false;
+	sync_count(table->shared, COUNT_DELTA_SYNCS, 1);
+	return true;
+}
+
+static void
+fill(SyncPage *page, SyncCursor *token, int64 last_sync, bool is_first)
+{
+	const SyncTable *table = page->view->table;
+	int64 issued = is_first && !RecoveryInProgress() ? sync_marks_issue(table) : 0;
+	LogState state;
+
+	page->bookmark = sync_bookmark_for(table, token->bookmarks, true);
+	token->bookmarks = list_make1(page->bookmark);
+	page->snapshot = sync_push_snapshot();
+	state = sync_state_read(table->delta.relid, page->snapshot);
+	refuse_own_writes(page, &state);
+
+	if (!is_first || begin_sync(page, &state, token, last_sync, issued))
+		sync_page_fill(page);
+	sync_view_close(page->view);
+	PopActiveSnapshot();
+}
+
 static void
 answer(SyncTable *table, int64 last_sync, int64 max_items, const char *next_token,
 	   Jsonb *filter, StringInfo out)
@@ -57,28 +88,18 @@ answer(SyncTable *table, int64 last_sync, int64 max_items, const char *next_toke
 					 .list_tombstones = true,
 					 .out = out,
 					 .room = max_items};
-	SyncCursor token = {CURSOR_QUERY, 0, list_make1(palloc0(sizeof(Bookmark)))};
-	int64 issued = 0;
-	LogState state;
+	SyncCursor token = {CURSOR_QUERY};
 
 	if (next_token != NULL)
+	{
 		token = sync_cursor_parse(next_token, CURSOR_QUERY);
-	else if (!RecoveryInProgress())
-		issued = sync_marks_issue(table);
-	if (list_length(token.bookmarks) != 1)
-		ereport(ERROR, (errbadrequest("malformed token")));
-
-	page.bookmark = sync_bookmark_for(table, token.bookmarks, true);
-	token.bookmarks = list_make1(page.bookmark);
-	page.snapshot = sync_push_snapshot();
-	state = sync_state_read(table->delta.relid, page.snapshot);
-	refuse_own_writes(&page, &state);
+		if (list_length(token.bookmarks) != 1)
+			ereport(ERROR, (errbadrequest("malformed token")));
+	}
 
 	appendStringInfoString(out, "{\"items\":[");
-	if (next_token != NULL || begin_sync(&page, &state, &token, last_sync, issued))
-		sync_page_fill(&page);
-	sync_view_close(page.view);
-	PopActiveSnapshot();
+	if (next_token != NULL || !is_up_to_date(table, &token, last_sync))
+		fill(&page, &token, last_sync, next_token == NULL);
 
 	/* A server that is behind hands the client's place back, in the form that it came. */
 	if (page.behind && next_token == NULL)

@@ -49,6 +49,7 @@ sync_commit_begin(SyncShared *shared)
 {
 	SpinLockAcquire(&shared->mutex);
 	shared->committing++;
+	shared->quiet_since = 0;
 	SpinLockRelease(&shared->mutex);
 }
 
@@ -68,7 +69,14 @@ sync_commit_prepare(SyncShared *shared, uint64 xid)
 {
 	SpinLockAcquire(&shared->mutex);
 	shared->doubt_below = Max(shared->doubt_below, xid + 1);
+	shared->quiet_since = 0;
 	SpinLockRelease(&shared->mutex);
+}
+
+static bool
+is_certain(const SyncShared *shared)
+{
+	return shared->surveyed && shared->committing == 0 && shared->doubt_below == 0;
 }
 
 /*
@@ -88,7 +96,7 @@ sync_commit_point(SyncShared *shared, uint64 xmin, uint64 xmax)
 
 	SpinLockAcquire(&shared->mutex);
 	point = shared->point;
-	certain = shared->surveyed && shared->committing == 0 && shared->doubt_below == 0;
+	certain = is_certain(shared);
 	SpinLockRelease(&shared->mutex);
 	if (certain)
 		return point;
@@ -105,4 +113,36 @@ sync_commit_point(SyncShared *shared, uint64 xmin, uint64 xmax)
 		shared->doubt_below = 0;
 	SpinLockRelease(&shared->mutex);
 	return point;
+}
+
+XLogRecPtr
+sync_commit_last(SyncShared *shared)
+{
+	XLogRecPtr lsn;
+
+	SpinLockAcquire(&shared->mutex);
+	lsn = is_certain(shared) ? shared->point.lsn : InvalidXLogRecPtr;
+	SpinLockRelease(&shared->mutex);
+	return lsn;
+}
+
+void
+sync_quiet_begin(SyncShared *shared, XLogRecPtr last_commit, int64 time)
+{
+	SpinLockAcquire(&shared->mutex);
+	if (shared->quiet_since == 0 && is_certain(shared) &&
+		shared->point.lsn == last_commit)
+		shared->quiet_since = time;
+	SpinLockRelease(&shared->mutex);
+}
+
+bool
+sync_quiet_since(SyncShared *shared, int64 time)
+{
+	bool quiet;
+
+	SpinLockAcquire(&shared->mutex);
+	quiet = shared->quiet_since != 0 && shared->quiet_since <= time;
+	SpinLockRelease(&shared->mutex);
+	return quiet;
 }

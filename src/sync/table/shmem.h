@@ -35,11 +35,12 @@ typedef struct CommitPoint
 
 typedef struct SyncShared
 {
-	slock_t mutex;      /* protects the next four fields */
+	slock_t mutex;      /* protects the next five fields */
 	CommitPoint point;  /* the latest that we have been told of */
 	int committing;     /* writers between pre-commit and the update of point */
 	bool surveyed;      /* have commits from before this area existed been counted? */
 	uint64 doubt_below; /* xids below this may commit without telling us */
+	int64 quiet_since; /* a time that sync.query() gave out since the last commit; or 0 */
 
 	LogPosition purge_from; /* where this pass goes on; under sync_state_lock() */
 
@@ -75,5 +76,14 @@ extern void sync_commit_prepare(SyncShared *shared, uint64 xid);
  * taken earlier, and that had these bounds.
  */
 extern CommitPoint sync_commit_point(SyncShared *shared, uint64 xmin, uint64 xmax);
+
+/* Where the last commit ended, or InvalidXLogRecPtr if that is not certain. */
+extern XLogRecPtr sync_commit_last(SyncShared *shared);
+
+/* Note a time that covers that commit, if it is still the last. */
+extern void sync_quiet_begin(SyncShared *shared, XLogRecPtr last_commit, int64 time);
+
+/* Is that time, or any later one, known to cover every commit? */
+extern bool sync_quiet_since(SyncShared *shared, int64 time);
 
 #endif /* SYNC_EXT_SYNC_SHMEM_H */

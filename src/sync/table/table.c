@@ -44,6 +44,7 @@ typedef struct Member
 } Member;
 
 static HTAB *members;
+static Member *recent; /* the last found: triggers ask for it twice a row */
 
 /* Holds the stale tables, to which there may be pointers until the transaction ends. */
 static MemoryContext retired;
@@ -55,6 +56,7 @@ retire(const SyncTable *table)
 	HASH_SEQ_STATUS scan;
 	Member *member;
 
+	recent = NULL;
 	hash_seq_init(&scan, members);
 	while ((member = hash_seq_search(&scan)) != NULL)
 	{
@@ -88,6 +90,9 @@ find_member(Oid relid)
 {
 	Member *member;
 
+	if (likely(recent != NULL && recent->relid == relid))
+		return recent;
+
 	if (unlikely(members == NULL))
 	{
 		HASHCTL control = {.keysize = sizeof(Oid), .entrysize = sizeof(Member)};
@@ -106,6 +111,7 @@ find_member(Oid relid)
 		retire(member->table);
 		return NULL;
 	}
+	recent = member;
 	return member;
 }
 
