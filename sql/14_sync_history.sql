@@ -27,6 +27,7 @@ LANGUAGE plpgsql
 SET search_path = pg_catalog, pg_temp
 SET TimeZone = 'UTC' SET DateStyle = 'ISO, MDY' SET IntervalStyle = 'postgres'
 SET extra_float_digits = 1 SET bytea_output = 'hex'
+SET jit = off -- compiling so wide a query takes longer than it saves
 AS $function$
 DECLARE
     history record := sync_ext.describe_history(tbl);
@@ -42,7 +43,7 @@ BEGIN
     END IF;
 
     SELECT string_agg(format('d.%I', name), ', ' ORDER BY n),
-           string_agg(format('d.%1$I %2$s t.%1$I::%3$s', name, equals, type), ' AND '),
+           string_agg(format('d.%1$I %2$s r.%1$I::%3$s', name, equals, type), ' AND '),
            string_agg(format('d.%1$I %2$s (SELECT %1$I FROM jsonb_populate_record(NULL::%3$s, $3))',
                              name, equals, history.delta_table), ' AND '),
            string_agg(format('to_jsonb(d.%I) #>> ''{}''', name), ', ' ORDER BY n)
@@ -56,46 +57,41 @@ BEGIN
     SELECT string_agg(format('r.%I', name), ', ') INTO item_columns
     FROM unnest(history.columns) AS name;
 
+    -- Rows become JSON last, and only if they are wanted: that is most of the work.
     RETURN QUERY EXECUTE format($query$
-        WITH entries AS (
-            SELECT d."sync$op" AS op, d."sync$version" AS version, d."sync$logged_at" AS logged_at,
-                   to_timestamp(0) + d."sync$changed" * interval '1 ms' AS stamped_at,
-                   CASE WHEN $6 THEN d."sync$version" END AS rank,
-                   d."sync$role" AS changed_by, d."sync$actor" AS actor,
-                   (SELECT to_jsonb(k.*) FROM (SELECT %2$s) AS k) AS key,
-                   concat_ws('#', %5$s) AS key_text,
-                   %7$s AS tenant,
-                   CASE WHEN d."sync$op" IN ('u', 'd') THEN
-                       (SELECT to_jsonb(i.*) FROM (SELECT %6$s FROM (SELECT d.*) AS r) AS i)
-                   END AS old_item,
-                   (SELECT to_jsonb(i.*) FROM (SELECT %6$s FROM (SELECT t.*) AS r) AS i
-                    WHERE t._version IS NOT NULL) AS current_item
-            FROM %1$s AS d
-                LEFT JOIN %8$s AS t ON t._version = d."sync$version" AND %3$s
-            WHERE d."sync$op" <> 'l' AND ($3 IS NULL OR %4$s)
-              AND ($1 IS NULL OR to_timestamp(0) + d."sync$changed" * interval '1 ms' >= date_trunc('milliseconds', $1))
-        ), timed AS (
+        WITH timed AS (
             -- A delete is stamped as its statement ends, which may have used the key again.
-            SELECT *, least(stamped_at, CASE WHEN op = 'd' THEN
-                          lead(stamped_at) OVER (PARTITION BY key ORDER BY logged_at) END) AS changed_at
-            FROM entries
+            SELECT d.*, d.*::%1$s AS "sync$entry",
+                   least(d."sync$changed", CASE WHEN d."sync$op" = 'd' THEN
+                       lead(d."sync$changed") OVER (PARTITION BY %2$s ORDER BY d."sync$logged_at") END) AS "sync$ms",
+                   CASE WHEN $6 THEN d."sync$version" END AS "sync$rank"
+            FROM %1$s AS d
+            WHERE d."sync$op" <> 'l' AND ($3 IS NULL OR %4$s)
+              AND ($1 IS NULL OR d."sync$changed" >= floor(extract(epoch FROM $1) * 1000)::float8)
         ), paired AS (
-            SELECT *, lead(old_item) OVER (PARTITION BY key ORDER BY changed_at, rank, logged_at) AS next_item,
-                   $5 || to_char(changed_at, ':YYYY-MM-DD') AS day,
-                   to_char(changed_at, 'HH24:MI:SS:') || key_text || ':' || version AS sort_key
-            FROM timed
+            SELECT d.*, to_timestamp(0) + d."sync$ms" * interval '1 ms' AS "sync$at",
+                   lead(d."sync$entry") OVER (PARTITION BY %2$s
+                       ORDER BY d."sync$ms", d."sync$rank", d."sync$logged_at") AS "sync$next"
+            FROM timed AS d
         )
-        SELECT changed_at, CASE op WHEN 'u' THEN 'update' WHEN 'd' THEN 'delete' ELSE 'insert' END,
-               key, version, changed_by, actor, old_item,
-               CASE WHEN op = 'd' THEN NULL
-                    WHEN (next_item ->> '_version')::bigint = version THEN next_item
-                    ELSE current_item END,
-               day || CASE WHEN $7 THEN ':' || coalesce(tenant, '') ELSE '' END, sort_key,
-               floor(extract(epoch FROM logged_at + $4))::bigint,
-               CASE WHEN $7 THEN day END, CASE WHEN $7 THEN sort_key END
-        FROM paired
-        WHERE $2 IS NULL OR changed_at <= $2
-        ORDER BY changed_at, rank, logged_at
+        SELECT d."sync$at", CASE d."sync$op" WHEN 'u' THEN 'update' WHEN 'd' THEN 'delete' ELSE 'insert' END,
+               (SELECT to_jsonb(k.*) FROM (SELECT %2$s) AS k), d."sync$version", d."sync$role", d."sync$actor",
+               CASE WHEN d."sync$op" IN ('u', 'd') THEN
+                   (SELECT to_jsonb(i.*) FROM (SELECT %6$s FROM (SELECT d.*) AS r) AS i) END,
+               CASE WHEN d."sync$op" = 'd' THEN NULL
+                    WHEN (d."sync$next")._version = d."sync$version" THEN
+                        (SELECT to_jsonb(i.*) FROM (SELECT %6$s FROM (SELECT (d."sync$next").*) AS r) AS i)
+                    ELSE (SELECT to_jsonb(i.*) FROM (SELECT %6$s FROM %8$s AS r
+                                                     WHERE r._version = d."sync$version" AND %3$s) AS i) END,
+               a.day || CASE WHEN $7 THEN ':' || coalesce(%7$s, '') ELSE '' END, a.sort_key,
+               floor(extract(epoch FROM d."sync$logged_at" + $4))::bigint,
+               CASE WHEN $7 THEN a.day END, CASE WHEN $7 THEN a.sort_key END
+        FROM paired AS d,
+            LATERAL (SELECT $5 || to_char(d."sync$at", ':YYYY-MM-DD'),
+                            to_char(d."sync$at", 'HH24:MI:SS:') || concat_ws('#', %5$s) || ':' || d."sync$version"
+                    ) AS a (day, sort_key)
+        WHERE $2 IS NULL OR d."sync$at" <= $2
+        ORDER BY d."sync$ms", d."sync$rank", d."sync$logged_at"
         $query$,
         history.delta_table, key_columns, key_match, key_filter, key_text, item_columns,
         CASE WHEN NOT history.has_tenants THEN 'NULL::text'
