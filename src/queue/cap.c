@@ -18,18 +18,21 @@
 #include "queue/lane.h"
 #include "queue/store.h"
 
+void
+queue_cap_enter(Queue *queue)
+{
+	queue_lock(queue, QUEUE_LOCK_CAP, NULL, true);
+}
+
 int
-queue_cap_enter(Queue *queue, TimestampTz *next_due)
+queue_cap_room(Queue *queue, TimestampTz *next_due)
 {
 	Size capacity = 64;
 	Size count = 0;
 	Datum *ids = palloc(capacity * sizeof(Datum));
-	TimestampTz now;
+	TimestampTz now = GetCurrentTimestamp();
 	LaneScan lane;
 	const Row *row = &lane.scan.row;
-
-	queue_lock(queue, QUEUE_LOCK_CAP, NULL, true);
-	now = GetCurrentTimestamp();
 
 	qlane_begin(&lane, queue_table(queue, TABLE_MESSAGES), MSG_LEASED_BY_VT, NO_HORIZON);
 	while (qlane_next(&lane))

@@ -163,8 +163,10 @@ queue_claim_begin(Queue *queue, const ReadRequest *request, bool only_count, Cla
 
 	if (is_capped(claim))
 	{
-		int room = queue_cap_enter(queue, &claim->next_due);
+		int room;
 
+		queue_cap_enter(queue);
+		room = queue_cap_room(queue, &claim->next_due);
 		claim->wanted = Min(claim->wanted, room);
 	}
 

@@ -291,8 +291,10 @@ queue_fifo_return_later(Queue *queue, const Row *row)
 	{
 		Row later;
 
-		if (row_int64(&scan.row, MSG_LEASE) != lease ||
-			!queue_lock_message(queue, row_int64(&scan.row, MSG_ID), &later) ||
+		/* That one has been returned already, and with it all that follow it. */
+		if (row_int64(&scan.row, MSG_LEASE) != lease)
+			break;
+		if (!queue_lock_message(queue, row_int64(&scan.row, MSG_ID), &later) ||
 			row_int64(&later, MSG_LEASE) != lease)
 			continue;
 

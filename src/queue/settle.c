@@ -182,11 +182,14 @@ move_vt(Queue *queue, Row *row, TimestampTz vt, bool lease_required)
 	TimestampTz next_due = DT_NOEND;
 	bool moved = false;
 
-	if (capped && queue_cap_enter(queue, &next_due) == 0)
+	if (capped)
 	{
-		TimestampTz now = GetCurrentTimestamp();
+		TimestampTz now;
 
-		if (row_int64(row, MSG_VT) <= now && vt > now)
+		queue_cap_enter(queue);
+		now = GetCurrentTimestamp();
+		if (row_int64(row, MSG_VT) <= now && vt > now &&
+			queue_cap_room(queue, &next_due) == 0)
 			row_set_null(row, MSG_LEASE);
 	}
 

@@ -3,7 +3,7 @@
 use strict;
 use warnings;
 
-use PostgreSQL::Test::Utils qw(command_ok);
+use PostgreSQL::Test::Utils qw(append_to_file command_fails_like command_ok slurp_file);
 use SyncExt::Test           qw(:all);
 use Test::More;
 
@@ -140,5 +140,13 @@ is( sql($node, <<~'SQL'), '1200|0', 'concurrent readers get each message once, a
 	SELECT count(*), count(*) FILTER (WHERE before > msg_id)
 	FROM (SELECT msg_id, lag(msg_id) OVER (PARTITION BY name ORDER BY turn) AS before FROM log) AS l
 	SQL
+
+my $other = PostgreSQL::Test::Utils::tempdir;
+append_to_file("$other/pgmq.control", "default_version = '1.11.0'\n");
+command_fails_like(
+	[ qw(make --jobs=1 install-pgmq), "pgmq_dir=$other", "DESTDIR=$other" ],
+	qr/belongs to the real pgmq/,
+	"the bindings are not installed over the real pgmq's files");
+is(slurp_file("$other/pgmq.control"), "default_version = '1.11.0'\n", 'which stay as they were');
 
 done_testing();
