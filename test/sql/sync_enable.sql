@@ -49,6 +49,9 @@ SELECT pg_temp.resets('todos', $$SELECT sync.reset('todos')$$);
 CREATE TABLE keyless (a int);
 CREATE TABLE deferred (a int PRIMARY KEY DEFERRABLE);
 CREATE VIEW a_view AS SELECT 1 AS a;
+CREATE FOREIGN DATA WRAPPER nothing;
+CREATE SERVER nowhere FOREIGN DATA WRAPPER nothing;
+CREATE FOREIGN TABLE far (a int) SERVER nowhere;
 CREATE TEMP TABLE temporary (a int PRIMARY KEY);
 CREATE UNLOGGED TABLE unlogged (a int PRIMARY KEY);
 CREATE TABLE clashing (a int PRIMARY KEY, _version text);
@@ -58,11 +61,14 @@ CREATE TABLE whole (a int PRIMARY KEY) PARTITION BY LIST (a);
 CREATE TABLE part PARTITION OF whole DEFAULT;
 SELECT pg_temp.error(format('SELECT sync.enable(%L)', name)) || E'\n    ' ||
        pg_temp.hint(format('SELECT sync.enable(%L)', name))
-FROM unnest('{keyless,deferred,a_view,temporary,unlogged,clashing,parent,part,sync_ext.todos_delta,NULL}'::text[]) AS name;
+FROM unnest('{keyless,deferred,a_view,far,temporary,unlogged,clashing,parent,part,sync_ext.todos_delta,NULL}'::text[]) AS name;
 SELECT pg_temp.error(format('SELECT sync.%s(%s)', call, tbl))
 FROM unnest('{configure,disable,reset,purge,tombstones,pull,query,delta,channel}'::text[]) AS call,
      unnest(ARRAY[$$'keyless'$$, '1::regclass']) AS tbl;
 DROP VIEW a_view;
+DROP FOREIGN TABLE far;
+DROP SERVER nowhere;
+DROP FOREIGN DATA WRAPPER nothing;
 DROP TABLE keyless, deferred, unlogged, clashing, child, parent, whole;
 
 -- Metadata that is already there is adopted, and deleted rows become tombstones.
