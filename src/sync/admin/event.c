@@ -23,11 +23,11 @@
 
 #include "common/role.h"
 #include "sync/admin/ddl.h"
+#include "sync/admin/former.h"
 #include "sync/admin/migrate.h"
 #include "sync/admin/sides.h"
 #include "sync/log/state.h"
 #include "sync/table/catalog.h"
-#include "sync/admin/former.h"
 
 PG_FUNCTION_INFO_V1(sync_follow_ddl);
 

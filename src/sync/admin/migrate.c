@@ -23,7 +23,9 @@
 #include "utils/snapmgr.h"
 
 #include "common/compat.h"
+#include "sync/access/probe.h"
 #include "sync/admin/eligible.h"
+#include "sync/admin/former.h"
 #include "sync/admin/install.h"
 #include "sync/admin/migrate.h"
 #include "sync/admin/sides.h"
@@ -33,8 +35,6 @@
 #include "sync/table/layout.h"
 #include "sync/table/table.h"
 #include "sync/write/outbox.h"
-#include "sync/admin/former.h"
-#include "sync/access/probe.h"
 
 typedef struct Migration
 {

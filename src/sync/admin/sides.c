@@ -27,11 +27,11 @@
 #include "common/attempt.h"
 #include "common/role.h"
 #include "sync/admin/ddl.h"
+#include "sync/admin/former.h"
 #include "sync/admin/sides.h"
 #include "sync/log/state.h"
 #include "sync/table/catalog.h"
 #include "sync/table/layout.h"
-#include "sync/admin/former.h"
 
 /* Leaves room in a name for a number and the longest suffix. */
 #define MAX_STEM_BYTES 44

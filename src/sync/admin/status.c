@@ -21,13 +21,13 @@
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 
+#include "common/attempt.h"
 #include "common/chore.h"
 #include "common/compat.h"
 #include "sync/access/probe.h"
 #include "sync/log/state.h"
 #include "sync/table/catalog.h"
 #include "sync/table/triggers.h"
-#include "common/attempt.h"
 
 /* A delta of up to this size is counted; a larger one is estimated. */
 #define MAX_COUNTED_BLOCKS 256

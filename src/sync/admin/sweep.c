@@ -8,12 +8,12 @@
 #include "postgres.h"
 
 #include "access/relation.h"
-#include "utils/memutils.h"
 #include "access/tableam.h"
 #include "access/xact.h"
 #include "catalog/pg_inherits.h"
 #include "miscadmin.h"
 #include "utils/lsyscache.h"
+#include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
 #include "sync/admin/eligible.h"

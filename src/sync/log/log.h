@@ -8,8 +8,8 @@
 #ifndef SYNC_EXT_SYNC_LOG_H
 #define SYNC_EXT_SYNC_LOG_H
 
-#include "sync/horizon.h"
 #include "sync/access/probe.h"
+#include "sync/horizon.h"
 
 typedef struct LogEntry
 {

@@ -32,12 +32,12 @@
 #include "utils/snapmgr.h"
 
 #include "common/shared.h"
-#include "sync/clock.h"
 #include "sync/access/appender.h"
+#include "sync/clock.h"
 #include "sync/log/log.h"
 #include "sync/log/marks.h"
-#include "sync/wal.h"
 #include "sync/table/catalog.h"
+#include "sync/wal.h"
 
 #define LEASE_MS 1000
 #define MIN_REFRESH_MS 60000 /* so that an idle database writes next to no WAL */

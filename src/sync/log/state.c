@@ -19,9 +19,9 @@
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 
-#include "sync/log/activity.h"
 #include "sync/access/appender.h"
 #include "sync/access/probe.h"
+#include "sync/log/activity.h"
 #include "sync/log/state.h"
 #include "sync/table/layout.h"
 #include "sync/wal.h"

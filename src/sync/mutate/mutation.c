@@ -17,9 +17,9 @@
 #include "utils/acl.h"
 #include "utils/snapmgr.h"
 
+#include "sync/access/finder.h"
 #include "sync/errors.h"
 #include "sync/jsonb.h"
-#include "sync/access/finder.h"
 #include "sync/mutate/conflict.h"
 #include "sync/table/call.h"
 #include "sync/table/row.h"

@@ -14,11 +14,11 @@
 #include "common/attempt.h"
 #include "sync/errors.h"
 #include "sync/jsonb.h"
+#include "sync/mutate/batch.h"
 #include "sync/mutate/mutation.h"
 #include "sync/mutate/receipt.h"
 #include "sync/table/call.h"
 #include "sync/write/writer.h"
-#include "sync/mutate/batch.h"
 
 #define MAX_MUTATIONS 10000
 

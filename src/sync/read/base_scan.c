@@ -18,9 +18,9 @@
 #include "utils/rel.h"
 #include "utils/syscache.h"
 
+#include "sync/access/finder.h"
 #include "sync/canonical.h"
 #include "sync/errors.h"
-#include "sync/access/finder.h"
 #include "sync/read/page.h"
 #include "sync/table/row.h"
 #include "sync/view/expr.h"

@@ -11,10 +11,10 @@
 #include "utils/snapmgr.h"
 
 #include "sync/errors.h"
+#include "sync/log/activity.h"
 #include "sync/log/marks.h"
 #include "sync/read/page.h"
 #include "sync/table/call.h"
-#include "sync/log/activity.h"
 
 PG_FUNCTION_INFO_V1(sync_query);
 

@@ -21,9 +21,9 @@
 #include "utils/rel.h"
 #include "utils/syscache.h"
 
+#include "common/catalog.h"
 #include "common/compat.h"
 #include "sync/table/catalog.h"
-#include "common/catalog.h"
 
 Oid
 sync_own_relid(const char *name)

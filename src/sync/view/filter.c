@@ -11,7 +11,6 @@
 #include "postgres.h"
 
 #include "catalog/pg_collation.h"
-#include "utils/formatting.h"
 #include "catalog/pg_type.h"
 #include "common/hashfn.h"
 #include "nodes/makefuncs.h"
@@ -19,6 +18,7 @@
 #include "utils/array.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
+#include "utils/formatting.h"
 #include "utils/lsyscache.h"
 
 #include "common/compat.h"

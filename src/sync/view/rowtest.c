@@ -22,8 +22,8 @@
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 
-#include "sync/view/rowtest.h"
 #include "sync/table/call.h"
+#include "sync/view/rowtest.h"
 
 #define CANDIDATE "candidate"
 

@@ -12,12 +12,12 @@
 #include "postgres.h"
 
 #include "common/hashfn.h"
-#include "utils/lsyscache.h"
 #include "executor/spi.h"
 #include "lib/ilist.h"
 #include "nodes/nodeFuncs.h"
 #include "parser/parse_node.h"
 #include "utils/builtins.h"
+#include "utils/lsyscache.h"
 #include "utils/memutils.h"
 
 #include "common/ddl.h"

@@ -26,10 +26,10 @@
 #include "utils/rls.h"
 
 #include "common/compat.h"
+#include "sync/errors.h"
 #include "sync/table/row.h"
 #include "sync/view/expr.h"
 #include "sync/view/view.h"
-#include "sync/errors.h"
 
 static void
 mix(uint64 *hash, uint64 value)

@@ -12,17 +12,17 @@
 #include "postgres.h"
 
 #include "access/table.h"
-#include "executor/nodeModifyTable.h"
 #include "access/tableam.h"
 #include "access/xact.h"
 #include "commands/trigger.h"
 #include "executor/executor.h"
+#include "executor/nodeModifyTable.h"
 #include "utils/fmgroids.h"
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 
-#include "sync/write/silent.h"
 #include "sync/table/row.h"
+#include "sync/write/silent.h"
 
 struct SilentWriter
 {

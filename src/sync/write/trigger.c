@@ -17,9 +17,9 @@
 #include "sync/log/state.h"
 #include "sync/table/layout.h"
 #include "sync/table/row.h"
+#include "sync/table/triggers.h"
 #include "sync/write/capture.h"
 #include "sync/write/stamp.h"
-#include "sync/table/triggers.h"
 
 PG_FUNCTION_INFO_V1(sync_before_delete);
 PG_FUNCTION_INFO_V1(sync_before_row);

@@ -10,9 +10,9 @@
 
 #include "utils/resowner.h"
 
-#include "sync/log/activity.h"
 #include "sync/access/appender.h"
 #include "sync/access/finder.h"
+#include "sync/log/activity.h"
 #include "sync/log/log.h"
 #include "sync/write/silent.h"
 
