@@ -141,6 +141,19 @@ CREATE TRIGGER revive AFTER DELETE ON lists FOR EACH ROW EXECUTE FUNCTION revive
 DELETE FROM lists;
 SELECT id, _version FROM lists ORDER BY id;
 SELECT count(*) FROM sync_ext.lists_tombstones;
+
+-- Likewise in a subtransaction.
+CREATE OR REPLACE FUNCTION revive() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+    INSERT INTO lists VALUES (OLD.id);
+    RETURN NULL;
+EXCEPTION WHEN unique_violation THEN
+    RETURN NULL;
+END
+$$;
+DELETE FROM lists;
+SELECT id, _version FROM lists ORDER BY id;
+SELECT count(*) FROM sync_ext.lists_tombstones;
 DROP TABLE items, lists;
 DROP FUNCTION meddle, revive;
 

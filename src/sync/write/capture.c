@@ -12,10 +12,12 @@
 
 #include "access/htup_details.h"
 #include "access/xact.h"
+#include "utils/rel.h"
 #include "utils/snapmgr.h"
 
 #include "sync/clock.h"
 #include "sync/table/row.h"
+#include "sync/table/triggers.h"
 #include "sync/write/capture.h"
 #include "sync/write/outbox.h"
 #include "sync/write/stamp.h"
@@ -211,6 +213,11 @@ sync_capture_delete(Writer *writer, const WrittenRow *old_row)
 		bury_draft(writer, &entry, &key);
 	else
 		sync_writer_bury(writer, &entry);
+
+	/* Another trigger may use the key in a subtransaction, which sees no queue of ours.
+	 */
+	if (old_row->leaf->trigdesc->numtriggers > NUM_SYNC_TRIGGERS)
+		sync_writer_flush_tombstones(writer);
 
 	if (table->settings.tombstones == TOMBSTONES_IN_TABLE)
 	{

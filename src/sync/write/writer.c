@@ -50,8 +50,8 @@ find_writer(Oid relid)
 	return NULL;
 }
 
-static void
-flush_tombstones(Writer *writer)
+void
+sync_writer_flush_tombstones(Writer *writer)
 {
 	if (writer->new_tombstones == NULL || writer->new_tombstones->nrows == 0)
 		return;
@@ -68,7 +68,7 @@ close_writer(Writer *writer)
 	CurrentResourceOwner = writer->owner;
 	writer->users++;
 	sync_writer_settle(writer);
-	flush_tombstones(writer);
+	sync_writer_flush_tombstones(writer);
 
 	sync_appender_close(writer->delta);
 	sync_appender_close(writer->new_tombstones);
@@ -276,7 +276,7 @@ sync_writer_may_have_tombstone(Writer *writer, const SyncKey *key)
 	if (++writer->new_keys < KEYS_BEFORE_CEILING)
 		return true;
 
-	flush_tombstones(writer);
+	sync_writer_flush_tombstones(writer);
 	burials = pg_atomic_read_u64(&writer->table->shared->burials);
 	if (writer->new_keys == KEYS_BEFORE_CEILING)
 	{
@@ -291,7 +291,7 @@ sync_writer_may_have_tombstone(Writer *writer, const SyncKey *key)
 Probe *
 sync_writer_tombstones(Writer *writer, const SyncKey *key, Snapshot snapshot)
 {
-	flush_tombstones(writer);
+	sync_writer_flush_tombstones(writer);
 	if (writer->tombstones == NULL)
 	{
 		MemoryContext old_context = MemoryContextSwitchTo(writer->context);
@@ -414,7 +414,7 @@ sync_writer_bury(Writer *writer, const LogEntry *entry)
 
 	set_entry(writer->new_tombstones, table, &table->tombstones, entry, &entry->image);
 	if (sync_appender_add(writer->new_tombstones, true))
-		flush_tombstones(writer);
+		sync_writer_flush_tombstones(writer);
 }
 
 void

@@ -77,6 +77,7 @@ extern void sync_writer_log(Writer *writer, LogEntry *entry, const SyncRow *tena
 
 /* Queue a copy of a delete's entry for the tombstones. */
 extern void sync_writer_bury(Writer *writer, const LogEntry *entry);
+extern void sync_writer_flush_tombstones(Writer *writer);
 
 /* Put the displaced tombstone back, unless a row has taken its place. */
 extern void sync_writer_settle(Writer *writer);
