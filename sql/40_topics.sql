@@ -3,14 +3,14 @@
 -- Whoever could name these in CREATE TRIGGER could link a topic to any table.
 CREATE FUNCTION sync_ext.topic_subscription()
 RETURNS trigger
-LANGUAGE c AS 'MODULE_PATHNAME', 'mq_definition_trigger';
+LANGUAGE c AS 'MODULE_PATHNAME', 'queue_marker_trigger';
 COMMENT ON FUNCTION sync_ext.topic_subscription IS
     'internal: links a topic to a queue; its arguments are the filter';
 REVOKE EXECUTE ON FUNCTION sync_ext.topic_subscription FROM PUBLIC;
 
 CREATE FUNCTION sync_ext.topic_source()
 RETURNS trigger
-LANGUAGE c AS 'MODULE_PATHNAME', 'mq_definition_trigger';
+LANGUAGE c AS 'MODULE_PATHNAME', 'queue_marker_trigger';
 COMMENT ON FUNCTION sync_ext.topic_source IS
     'internal: links a topic to a table that publishes its changes';
 REVOKE EXECUTE ON FUNCTION sync_ext.topic_source FROM PUBLIC;

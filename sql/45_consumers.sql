@@ -3,7 +3,7 @@
 -- Whoever could name this in CREATE TRIGGER could have another role run any function.
 CREATE FUNCTION sync_ext.queue_consumer()
 RETURNS trigger
-LANGUAGE c AS 'MODULE_PATHNAME', 'mq_definition_trigger';
+LANGUAGE c AS 'MODULE_PATHNAME', 'queue_marker_trigger';
 COMMENT ON FUNCTION sync_ext.queue_consumer IS
     'internal: makes a table a queue''s consumer; its arguments are the settings';
 REVOKE EXECUTE ON FUNCTION sync_ext.queue_consumer FROM PUBLIC;
@@ -64,7 +64,7 @@ SELECT CASE state WHEN 'paused' THEN 'error' ELSE 'warning' END AS severity,
        format('queue %s', queue_name) AS object,
        concat_ws(': ', format('its consumer is %s', state), last_error) AS problem,
        CASE state
-           WHEN 'paused' THEN 'Mend that, or call mq.attach() again. The messages wait.'
+           WHEN 'paused' THEN 'Correct that, or call mq.attach() again. The messages wait.'
            ELSE 'Mend the handler, before the messages run out of receives.'
        END AS hint
 FROM sync_ext.list_consumers()

@@ -72,6 +72,20 @@ catalog_triggers(Oid relid)
 	return triggers;
 }
 
+Trigger *
+catalog_find_trigger(Oid relid, Oid function)
+{
+	List *triggers = catalog_triggers(relid);
+	ListCell *cell;
+
+	foreach(cell, triggers)
+	{
+		if (((Trigger *) lfirst(cell))->tgfoid == function)
+			return lfirst(cell);
+	}
+	return NULL;
+}
+
 Oid
 catalog_own_relation(const char *name)
 {

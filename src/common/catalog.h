@@ -27,6 +27,9 @@ extern bool catalog_relation(Oid relid, FormData_pg_class *form);
 extern List *catalog_triggers(Oid relid);
 extern Trigger *catalog_read_trigger(HeapTuple tuple, TupleDesc desc);
 
+/* The first of them that has that function, or NULL. */
+extern Trigger *catalog_find_trigger(Oid relid, Oid function);
+
 /* The relation of that name in schema sync_ext, or InvalidOid. */
 extern Oid catalog_own_relation(const char *name);
 

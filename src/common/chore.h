@@ -12,15 +12,16 @@
 
 /*
  * Timed work on a set of relations.  The worker makes each call in a
- * transaction of its own, with a snapshot set, as the bootstrap superuser: a
- * chore must run no code that a user controls.  An error is logged, shown in
- * sync_ext.health, and does not keep the other relations from their turn.
+ * transaction of its own, with a snapshot set, as the bootstrap superuser.  So
+ * a chore that runs a user's code must do so as that user, and under a time
+ * limit.  An error is logged, shown in sync_ext.health, and does not keep the
+ * other relations from their turn.
  */
 typedef struct Chore
 {
 	const char *name;
 
-	/* The OIDs of the relations to visit in this database. */
+	/* The OIDs of the relations to visit, in order; or NIL, if this does it all. */
 	List *(*list)(void);
 
 	/* Do a short piece of work; return true if more is due at once. */

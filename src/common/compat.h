@@ -147,6 +147,8 @@ GetNamedDSMSegment(const char *name, size_t size, void (*init)(void *ptr), bool 
 }
 #else
 #include "storage/dsm_registry.h"
+
+#define HAVE_TRANSACTION_TIMEOUT
 #endif
 
 /* New in PostgreSQL 18 */

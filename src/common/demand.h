@@ -32,6 +32,7 @@ typedef struct WorkerPost
 	TimestampTz due_at; /* the earliest demand not yet taken, or DT_NOEND */
 	Latch *latch;       /* of the running worker, or NULL */
 	bool unfinished;    /* a worker was started, and has not left in good order */
+	uint64 progress;    /* only its worker uses this, so it needs no lock */
 } WorkerPost;
 
 typedef struct DatabaseDemand
@@ -72,8 +73,8 @@ extern DatabaseDemand *demand_database(Oid dboid);
 
 /*
  * See that a worker of this kind looks for work in this database, at that time
- * or soon after.  Once chore_ensure_worker() has been called this cannot fail,
- * and so it may be called after commit.
+ * or soon after.  Once chore_ensure_worker() has been called this raises no
+ * error, and so it may be called after commit.
  */
 extern void demand_worker(WorkerKind kind, TimestampTz due_at);
 

@@ -23,7 +23,9 @@
 #include "utils/timestamp.h"
 #include "utils/wait_event.h"
 
+#include "common/compat.h"
 #include "common/process.h"
+#include "common/time_limit.h"
 
 #define LONGEST_SLEEP_MS 1000
 
@@ -39,6 +41,9 @@ static const struct
 	{"default_transaction_isolation", "read committed"},
 	{"default_transaction_read_only", "off"},
 	{"exit_on_error", "off"},
+#ifdef HAVE_TRANSACTION_TIMEOUT
+	{"transaction_timeout", "0"},
+#endif
 	{"row_security", "off", true},
 	/* A relation that is locked can wait for the next round. */
 	{"lock_timeout", "100ms", true},
@@ -92,6 +97,13 @@ worker_sleep_until(TimestampTz time)
 					 TimestampDifferenceMilliseconds(now, time), PG_WAIT_EXTENSION);
 	ResetLatch(MyLatch);
 	worker_check_signals();
+}
+
+void
+worker_pause(int milliseconds)
+{
+	(void) WaitLatch(NULL, WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, milliseconds,
+					 PG_WAIT_EXTENSION);
 }
 
 static void
@@ -162,6 +174,8 @@ worker_settle_in(bool housekeeping)
 			SetConfigOption(fixed_settings[i].name, fixed_settings[i].value, PGC_SUSET,
 							PGC_S_OVERRIDE);
 	}
+	if (housekeeping)
+		time_limit_all_statements();
 	submit_to_database_owner();
 	CommitTransactionCommand();
 }
@@ -237,6 +251,15 @@ await_demand(int linger_ms)
 	return false;
 }
 
+uint64
+worker_swap_progress(uint64 progress)
+{
+	uint64 previous = my_post->progress;
+
+	my_post->progress = progress;
+	return previous;
+}
+
 void
 worker_leave_post(void)
 {
@@ -257,23 +280,21 @@ worker_serve(WorkerKind kind, void (*pass)(void), int pause_ms, int linger_ms)
 		MemoryContextSwitchTo(context);
 		pass();
 		MemoryContextReset(context);
-		pg_usleep(pause_ms * 1000L);
+		worker_pause(pause_ms);
 	} while (await_demand(linger_ms));
 	worker_leave_post();
 }
 
-static void
-begin_transaction(void)
+void
+worker_run(void (*work)(void *arg), void *arg)
 {
+	MemoryContext context = CurrentMemoryContext;
+
 	worker_check_signals();
 	SetCurrentStatementStartTimestamp();
 	StartTransactionCommand();
 	PushActiveSnapshot(GetTransactionSnapshot());
-}
-
-static void
-end_transaction(MemoryContext context)
-{
+	work(arg);
 	PopActiveSnapshot();
 	CommitTransactionCommand();
 	MemoryContextSwitchTo(context);
@@ -287,9 +308,7 @@ worker_try(void (*work)(void *arg), void *arg)
 
 	PG_TRY();
 	{
-		begin_transaction();
-		work(arg);
-		end_transaction(context);
+		worker_run(work, arg);
 	}
 	PG_CATCH();
 	{
@@ -307,25 +326,13 @@ worker_recover(MemoryContext context)
 	HOLD_INTERRUPTS();
 	MemoryContextSwitchTo(context);
 	error = CopyErrorData();
+	if (time_limit_stop())
+		error->message = pstrdup("canceling code that has run past its time limit");
 	AbortOutOfAnyTransaction();
 	FlushErrorState();
 	MemoryContextSwitchTo(context);
 	RESUME_INTERRUPTS();
 	return error;
-}
-
-List *
-worker_list(List *(*list)(void) )
-{
-	MemoryContext context = CurrentMemoryContext;
-	List *oids;
-
-	begin_transaction();
-	oids = list();
-	MemoryContextSwitchTo(context);
-	oids = list_copy(oids);
-	end_transaction(context);
-	return oids;
 }
 
 void

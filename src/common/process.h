@@ -8,8 +8,6 @@
 #ifndef SYNC_EXT_PROCESS_H
 #define SYNC_EXT_PROCESS_H
 
-#include "nodes/pg_list.h"
-
 #include "common/demand.h"
 
 /* What a worker is started for. */
@@ -44,6 +42,12 @@ extern void worker_take_post(WorkerKind kind);
 extern void worker_leave_post(void);
 
 /*
+ * Record at the post how far we have got, and return what was there.  A worker whose
+ * predecessor died can so go past the cause.
+ */
+extern uint64 worker_swap_progress(uint64 progress);
+
+/*
  * The whole life of one that works on demand.  It makes a pass, in a memory context
  * that is then reset; pauses, so that a burst gathers into one demand; and goes on
  * until none has come for linger_ms.
@@ -51,17 +55,14 @@ extern void worker_leave_post(void);
 extern void worker_serve(WorkerKind kind, void (*pass)(void), int pause_ms,
 						 int linger_ms);
 
-/*
- * Call the function in a transaction, with a snapshot.  If it fails, roll back and
- * return the error, in the current memory context.
- */
+/* Call the function in a transaction, with a snapshot. */
+extern void worker_run(void (*work)(void *arg), void *arg);
+
+/* Likewise; but if it fails, roll back and return the error, in the current context. */
 extern ErrorData *worker_try(void (*work)(void *arg), void *arg);
 
 /* Its second half, for a PG_CATCH block of the caller's own. */
 extern ErrorData *worker_recover(MemoryContext context);
-
-/* Call a function that lists OIDs, in a transaction.  An error is not caught. */
-extern List *worker_list(List *(*list)(void) );
 
 /* Write an error that was caught, if any, to the log. */
 extern void worker_log(ErrorData *error);
@@ -71,5 +72,8 @@ extern void worker_check_signals(void);
 
 /* Sleep until the latch is set or the time has come. */
 extern void worker_sleep_until(TimestampTz time);
+
+/* Sleep a moment, whatever becomes of the latch. */
+extern void worker_pause(int milliseconds);
 
 #endif /* SYNC_EXT_PROCESS_H */

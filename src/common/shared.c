@@ -23,6 +23,7 @@
 #include "common/shared.h"
 
 #define NUM_BUCKETS 4096
+#define CHECKS_PER_ROUND 500
 
 typedef struct AreaEntry
 {
@@ -249,18 +250,21 @@ relation_exists(Oid relid)
 	return SearchSysCacheExists1(RELOID, ObjectIdGetDatum(relid));
 }
 
+/* There is no hurry, so with many relations each round takes the next few. */
 static List *
 list_missing_relations(void)
 {
+	uint32 *next = shared_database_area(MyDatabaseId, sizeof(uint32), NULL);
 	List *owners = list_owners(MyDatabaseId);
 	List *missing = NIL;
-	ListCell *cell;
 
-	foreach(cell, owners)
+	for (int i = 0; i < Min(list_length(owners), CHECKS_PER_ROUND); i++)
 	{
+		Oid relid = list_nth_oid(owners, (*next)++ % list_length(owners));
+
 		CHECK_FOR_INTERRUPTS();
-		if (!relation_exists(lfirst_oid(cell)))
-			missing = lappend_oid(missing, lfirst_oid(cell));
+		if (!relation_exists(relid))
+			missing = lappend_oid(missing, relid);
 	}
 	return missing;
 }

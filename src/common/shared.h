@@ -30,7 +30,7 @@ typedef void (*SharedAreaInit)(void *area);
 
 /*
  * Find or make the area of a relation in this database.  A relation has one
- * area, of one size.  The address is good for as long as the relation exists:
+ * area of each size.  The address is good for as long as the relation exists:
  * it may be cached, and used while the relation is locked.
  */
 extern void *shared_area(Oid relid, Size size, SharedAreaInit init);

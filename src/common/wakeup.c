@@ -13,6 +13,9 @@
  * The cleared bit is the wake-up: a latch alone could be reset by a lock wait
  * during the look.
  *
+ * For those who come back later and do not sleep, each bucket also has a counter.
+ * A watcher makes it odd, and a writer that finds it odd adds one.
+ *
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
@@ -34,7 +37,8 @@
 /* A prime, so that OIDs given out at a regular stride do not collide. */
 #define NUM_BUCKETS 4093
 #define WORD_BITS 64
-#define WORDS_PER_BUCKET ((MaxBackends + WORD_BITS - 1) / WORD_BITS)
+#define BITMAP_WORDS ((MaxBackends + WORD_BITS - 1) / WORD_BITS)
+#define WORDS_PER_BUCKET (BITMAP_WORDS + 1)
 #define LONGEST_SLEEP_MS 500
 
 /* A set that needs no allocation, and is as quick to walk as it is small. */
@@ -49,12 +53,20 @@ static pg_atomic_uint64 *listeners;
 
 static BucketSet changed;  /* by this transaction */
 static BucketSet listened; /* to by this backend */
+
+/* Invalid if we began outside a transaction, and so go on listening after one. */
 static SubTransactionId listening_since;
+
+static uint16
+bucket_of(Oid relid)
+{
+	return (relid + MyDatabaseId * 31) % NUM_BUCKETS;
+}
 
 static void
 set_add(BucketSet *set, Oid relid)
 {
-	uint16 bucket = (relid + MyDatabaseId * 31) % NUM_BUCKETS;
+	uint16 bucket = bucket_of(relid);
 
 	if (!set->contains[bucket])
 	{
@@ -77,6 +89,12 @@ bucket_word(int bucket, int word)
 }
 
 static pg_atomic_uint64 *
+counter_of(int bucket)
+{
+	return bucket_word(bucket, BITMAP_WORDS);
+}
+
+static pg_atomic_uint64 *
 my_word(int bucket)
 {
 	return bucket_word(bucket, MyProcNumber / WORD_BITS);
@@ -91,7 +109,12 @@ my_bit(void)
 static void
 wake_bucket(int bucket)
 {
-	for (int i = 0; i < WORDS_PER_BUCKET; i++)
+	uint64 count = pg_atomic_read_u64(counter_of(bucket));
+
+	if (count % 2 == 1)
+		(void) pg_atomic_compare_exchange_u64(counter_of(bucket), &count, count + 1);
+
+	for (int i = 0; i < BITMAP_WORDS; i++)
 	{
 		pg_atomic_uint64 *word = bucket_word(bucket, i);
 
@@ -201,6 +224,7 @@ wakeup_unlisten(void)
 	for (int i = 0; i < listened.count; i++)
 		(void) pg_atomic_fetch_and_u64(my_word(listened.members[i]), ~my_bit());
 	set_clear(&listened);
+	listening_since = InvalidSubTransactionId;
 }
 
 bool
@@ -224,4 +248,18 @@ wakeup_sleep(TimestampTz deadline)
 		now = (events & WL_TIMEOUT) ? until : GetCurrentTimestamp();
 	}
 	return true;
+}
+
+WakeupWatch
+wakeup_watch(Oid relid)
+{
+	attach();
+	return pg_atomic_fetch_or_u64(counter_of(bucket_of(relid)), 1) | 1;
+}
+
+bool
+wakeup_has_changed(Oid relid, WakeupWatch watch)
+{
+	attach();
+	return pg_atomic_read_u64(counter_of(bucket_of(relid))) != watch;
 }

@@ -35,4 +35,14 @@ extern void wakeup_unlisten(void);
  */
 extern bool wakeup_sleep(TimestampTz deadline);
 
+/*
+ * Watch, then look, and ask at any later time, in any process, whether there has
+ * been a wake-up since.  It may say so wrongly.  COMMIT PREPARED is none, but
+ * PREPARE is.
+ */
+typedef uint64 WakeupWatch;
+
+extern WakeupWatch wakeup_watch(Oid relid);
+extern bool wakeup_has_changed(Oid relid, WakeupWatch watch);
+
 #endif /* SYNC_EXT_WAKEUP_H */

@@ -28,7 +28,7 @@
 #include "common/demand.h"
 #include "common/role.h"
 #include "consumer/attach.h"
-#include "queue/ddl.h"
+#include "queue/marker.h"
 
 /* Is the trigger that is being created our own work, rather than a restore's? */
 static bool attaching;
@@ -164,32 +164,24 @@ drop_consumer(const Queue *queue)
 	return true;
 }
 
-static void
+static Oid
 create_consumer(const Consumer *consumer, const Queue *queue)
 {
-	char *table =
-		quote_qualified_identifier(QUEUE_SCHEMA, queue_consumer_table_name(queue->name));
-	SavedRole saved;
-
-	role_enter(BOOTSTRAP_SUPERUSERID, &saved);
-	ddl_run("CREATE TABLE %s (CONSTRAINT holds_no_rows CHECK (false))", table);
-	queue_ddl_hand_over(get_relname_relid(queue_consumer_table_name(queue->name),
-										  get_namespace_oid(QUEUE_SCHEMA, false)),
-						consumer->roleid);
+	Oid relid = queue_marker_create(queue_consumer_table_name(queue->name),
+									"holds_no_rows", consumer->roleid);
 
 	attaching = true;
 	PG_TRY();
 	{
-		ddl_run("CREATE CONSTRAINT TRIGGER consumer AFTER INSERT ON %s FROM %s "
-				"FOR EACH ROW EXECUTE FUNCTION sync_ext." CONSUMER_FUNCTION "(%s)",
-				table, ddl_relation_name(queue->relid), consumer_to_trigger(consumer));
+		queue_marker_link(relid, "consumer", queue->relid, CONSUMER_FUNCTION,
+						  consumer_to_trigger(consumer));
 	}
 	PG_FINALLY();
 	{
 		attaching = false;
 	}
 	PG_END_TRY();
-	role_leave(&saved);
+	return relid;
 }
 
 /* Have the consumer dropped with its queue, and have senders wake it. */
@@ -220,8 +212,7 @@ consumer_attach(const char *queue_name, const char *handler, Consumer *consumer)
 	if (!is_attached(consumer, queue))
 	{
 		drop_consumer(queue);
-		create_consumer(consumer, queue);
-		tie_to_queue(queue_find_consumer_table(queue->name), queue->relid);
+		tie_to_queue(create_consumer(consumer, queue), queue->relid);
 	}
 	queue_close(queue);
 }

@@ -15,15 +15,14 @@
 #include "funcapi.h"
 #include "miscadmin.h"
 #include "pgstat.h"
-#include "tcop/tcopprot.h"
 #include "utils/array.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/snapmgr.h"
-#include "utils/timeout.h"
 #include "utils/typcache.h"
 
 #include "common/compat.h"
+#include "common/time_limit.h"
 #include "consumer/call.h"
 #include "queue/args.h"
 #include "queue/settle.h"
@@ -32,35 +31,6 @@
 #define REPORTED_FAILURE "the handler reported the message as failed"
 
 static Seat *my_seat;
-static TimeoutId cancel_timer;
-static TimeoutId kill_timer;
-static bool timing;
-
-static void
-cancel_call(void)
-{
-	my_seat->timed_out = true;
-	StatementCancelHandler(SIGINT);
-}
-
-/* A handler can catch a cancel, but not this. */
-static void
-kill_call(void)
-{
-	die(SIGTERM);
-}
-
-static void
-start_timers(int64 timeout)
-{
-	TimestampTz end = GetCurrentTimestamp() + timeout;
-	EnableTimeoutParams timers[] = {
-		{.id = cancel_timer, .type = TMPARAM_AT, .fin_time = end},
-		{.id = kill_timer, .type = TMPARAM_AT, .fin_time = end + TIMEOUT_GRACE}};
-
-	timing = true;
-	enable_timeouts(timers, lengthof(timers));
-}
 
 /*
  * User code can run until just before the commit.  No cancel may come later than
@@ -69,14 +39,9 @@ start_timers(int64 timeout)
 static void
 stop_timers(XactEvent event, void *arg)
 {
-	if (!timing || (event != XACT_EVENT_PRE_COMMIT && event != XACT_EVENT_ABORT))
-		return;
-
-	timing = false;
-	disable_timeout(cancel_timer, false);
-	disable_timeout(kill_timer, false);
-	QueryCancelPending = false;
-	if (event == XACT_EVENT_PRE_COMMIT && my_seat->timed_out)
+	if (event == XACT_EVENT_ABORT)
+		(void) time_limit_stop();
+	else if (event == XACT_EVENT_PRE_COMMIT && time_limit_stop())
 		ereport(ERROR, (errcode(ERRCODE_QUERY_CANCELED),
 						errmsg("handler returned after its timeout")));
 }
@@ -85,8 +50,6 @@ void
 call_set_up(Seat *seat)
 {
 	my_seat = seat;
-	cancel_timer = RegisterTimeout(USER_TIMEOUT, cancel_call);
-	kill_timer = RegisterTimeout(USER_TIMEOUT, kill_call);
 	RegisterXactCallback(stop_timers, NULL);
 }
 
@@ -333,7 +296,7 @@ call_handler(Call *call)
 
 	/* The handler may do anything with the queue, so we must not have it open. */
 	queue_close(call->queue);
-	start_timers(call->consumer->timeout);
+	time_limit_start(call->consumer->timeout, &my_seat->timed_out);
 	failed_ids = invoke(call);
 	call->queue = queue_open_relid(relid, QUEUE_CONSUME);
 

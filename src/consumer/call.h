@@ -11,9 +11,6 @@
 #include "consumer/seat.h"
 #include "queue/claim.h"
 
-/* After its timeout, a handler has this long to stop before its process is ended. */
-#define TIMEOUT_GRACE (1 * USECS_PER_SEC)
-
 typedef struct Call
 {
 	Queue *queue;

@@ -22,59 +22,69 @@
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
 
+#include "common/catalog.h"
 #include "common/compat.h"
 #include "consumer/consumer.h"
 
 /* pg_advisory_lock() and its kin put 1 or 2 in this field of the tag. */
 #define RESTORE_LOCK_CLASS 0x6d63
 
-/* The arguments of the trigger. */
-enum
+static char *
+pair(const char *name, const char *value)
 {
-	ARG_PLAIN_ROLE,
-	ARG_SCHEMA,
-	ARG_FUNCTION,
-	ARG_TAKES,
-	ARG_FUNCTION_OWNER,
-	ARG_SEARCH_PATH,
-	ARG_BATCH_SIZE,
-	ARG_BATCH_WINDOW,
-	ARG_MAX_CONCURRENCY,
-	ARG_TIMEOUT,
-	NUM_ARGS
-};
+	return quote_literal_cstr(psprintf("%s=%s", name, value));
+}
 
 char *
 consumer_to_trigger(const Consumer *consumer)
 {
-	return psprintf("%s, %s, %s, '%s', %s, %s, '%d', '%lld', '%d', '%lld'",
-					quote_literal_cstr(consumer->plain_role),
-					quote_literal_cstr(consumer->schema),
-					quote_literal_cstr(consumer->function),
-					consumer->takes_batch ? "batch" : "message",
-					quote_literal_cstr(consumer->function_owner),
-					quote_literal_cstr(consumer->search_path), consumer->batch_size,
+	return psprintf("%s, %s, %s, %s, %s, %s, 'batch_size=%d', 'batch_window=%lld', "
+					"'max_concurrency=%d', 'timeout=%lld'",
+					pair("plain_role", consumer->plain_role),
+					pair("schema", consumer->schema),
+					pair("function", consumer->function),
+					pair("takes", consumer->takes_batch ? "batch" : "message"),
+					pair("function_owner", consumer->function_owner),
+					pair("search_path", consumer->search_path), consumer->batch_size,
 					(long long) consumer->batch_window, consumer->max_concurrency,
 					(long long) consumer->timeout);
 }
 
-static Consumer *
-from_trigger(Relation rel, char **args)
+static char *
+setting(const Trigger *trigger, const char *name)
 {
-	Consumer *consumer = palloc(sizeof(Consumer));
+	const char *value = queue_setting_in_trigger(trigger, name);
 
-	*consumer = (Consumer){.relid = RelationGetRelid(rel),
-						   .roleid = rel->rd_rel->relowner,
-						   .plain_role = pstrdup(args[ARG_PLAIN_ROLE]),
-						   .schema = pstrdup(args[ARG_SCHEMA]),
-						   .function = pstrdup(args[ARG_FUNCTION]),
-						   .takes_batch = strcmp(args[ARG_TAKES], "batch") == 0,
-						   .function_owner = pstrdup(args[ARG_FUNCTION_OWNER]),
-						   .search_path = pstrdup(args[ARG_SEARCH_PATH]),
-						   .batch_size = pg_strtoint32(args[ARG_BATCH_SIZE]),
-						   .batch_window = strtoll(args[ARG_BATCH_WINDOW], NULL, 10),
-						   .max_concurrency = pg_strtoint32(args[ARG_MAX_CONCURRENCY]),
-						   .timeout = strtoll(args[ARG_TIMEOUT], NULL, 10)};
+	if (value == NULL)
+		elog(ERROR, "consumer of relation %u lacks setting \"%s\"",
+			 trigger->tgconstrrelid, name);
+	return pstrdup(value);
+}
+
+/* Returns NULL unless the trigger, which may be NULL, makes a consumer of that queue. */
+static Consumer *
+from_trigger(Oid relid, Oid owner, const Trigger *trigger, Oid queue)
+{
+	Consumer *consumer;
+
+	if (trigger == NULL || trigger->tgconstrrelid != queue)
+		return NULL;
+
+	consumer = palloc(sizeof(Consumer));
+	*consumer =
+		(Consumer){.relid = relid,
+				   .queue = queue,
+				   .roleid = owner,
+				   .plain_role = setting(trigger, "plain_role"),
+				   .schema = setting(trigger, "schema"),
+				   .function = setting(trigger, "function"),
+				   .takes_batch = strcmp(setting(trigger, "takes"), "batch") == 0,
+				   .function_owner = setting(trigger, "function_owner"),
+				   .search_path = setting(trigger, "search_path"),
+				   .batch_size = pg_strtoint32(setting(trigger, "batch_size")),
+				   .batch_window = strtoll(setting(trigger, "batch_window"), NULL, 10),
+				   .max_concurrency = pg_strtoint32(setting(trigger, "max_concurrency")),
+				   .timeout = strtoll(setting(trigger, "timeout"), NULL, 10)};
 	return consumer;
 }
 
@@ -106,12 +116,24 @@ consumer_get(const Queue *queue, bool wait)
 	{
 		const Trigger *trigger = &rel->trigdesc->triggers[i];
 
-		if (trigger->tgfoid == function && trigger->tgconstrrelid == queue->relid &&
-			trigger->tgnargs == NUM_ARGS)
-			consumer = from_trigger(rel, trigger->tgargs);
+		if (trigger->tgfoid == function && consumer == NULL)
+			consumer = from_trigger(relid, rel->rd_rel->relowner, trigger, queue->relid);
 	}
 	table_close(rel, NoLock);
 	return consumer;
+}
+
+Consumer *
+consumer_peek(const QueueListing *queue)
+{
+	Oid relid = queue_find_consumer_table(NameStr(queue->info.name));
+	FormData_pg_class table;
+
+	if (!catalog_relation(relid, &table))
+		return NULL;
+	return from_trigger(relid, table.relowner,
+						catalog_find_trigger(relid, qshape_function(CONSUMER_FUNCTION)),
+						queue->relid);
 }
 
 static LOCKTAG
@@ -243,7 +265,7 @@ has_passed_to_superuser(const Consumer *consumer)
 }
 
 char *
-consumer_obstacle(const Consumer *consumer, const Queue *queue, Oid *function)
+consumer_obstacle(const Consumer *consumer, Oid *function)
 {
 	const char *fault;
 
@@ -252,12 +274,12 @@ consumer_obstacle(const Consumer *consumer, const Queue *queue, Oid *function)
 	if (has_passed_to_superuser(consumer))
 		return psprintf("role \"%s\" attached it, but it now belongs to a superuser",
 						consumer->plain_role);
-	if (queue_is_replicated(queue->relid))
+	if (queue_is_replicated(consumer->queue))
 		return pstrdup("the queue is a logical replica");
 	if ((fault = handler_obstacle(consumer, function)) != NULL)
 		return psprintf("handler %s(%s) %s", consumer_handler_name(consumer),
 						consumer->takes_batch ? "mq.message[]" : "mq.message", fault);
-	if (!queue_allows(queue, consumer->roleid, QUEUE_CONSUME))
+	if (!queue_table_allows(consumer->queue, InvalidOid, consumer->roleid, QUEUE_CONSUME))
 		return psprintf("role \"%s\" may not consume the queue",
 						GetUserNameFromId(consumer->roleid, false));
 	return consumer_role_obstacle(consumer->roleid);

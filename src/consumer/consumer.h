@@ -19,6 +19,7 @@
 typedef struct Consumer
 {
 	Oid relid; /* of the table that defines it */
+	Oid queue;
 	Oid roleid;
 	const char *plain_role; /* who attached it; empty if that was a superuser */
 
@@ -44,12 +45,14 @@ extern List *consumer_list_queues(void);
  */
 extern Consumer *consumer_get(const Queue *queue, bool wait);
 
+/* The same with no lock, and so perhaps out of date. */
+extern Consumer *consumer_peek(const QueueListing *queue);
+
 /* The arguments of the trigger, as SQL. */
 extern char *consumer_to_trigger(const Consumer *consumer);
 
 /* Why the consumer cannot run now; or else NULL, and *function is its handler. */
-extern char *consumer_obstacle(const Consumer *consumer, const Queue *queue,
-							   Oid *function);
+extern char *consumer_obstacle(const Consumer *consumer, Oid *function);
 
 /* The same for the role alone. */
 extern char *consumer_role_obstacle(Oid roleid);

@@ -4,6 +4,8 @@
  *	  The process that starts runners where there is work for them.
  *
  * It runs as a superuser, so it only counts messages, and never touches one.
+ * A demand does not say for which queue, so those found idle are watched, and are
+ * passed over until they change.
  *
  *-------------------------------------------------------------------------
  */
@@ -15,6 +17,7 @@
 
 #include "common/invalidation.h"
 #include "common/process.h"
+#include "common/wakeup.h"
 #include "consumer/dispatcher.h"
 #include "consumer/seat.h"
 #include "queue/args.h"
@@ -27,6 +30,9 @@
 /* How long we keep our own slot while waiting for a runner to give one up. */
 #define PATIENCE (2 * TIME_SLICE)
 
+/* A watch does not see COMMIT PREPARED, so it is trusted only for so long. */
+#define LONGEST_WATCH USECS_PER_SEC
+
 typedef enum Outcome
 {
 	NOTHING_STARTED,
@@ -34,8 +40,20 @@ typedef enum Outcome
 	NO_SLOT
 } Outcome;
 
-/* The queues that have consumers, in TopMemoryContext. */
-static List *known_queues;
+/* A queue that has a consumer. */
+typedef struct Visit
+{
+	Oid relid;
+	Outcome outcome;
+
+	/* If it had neither a runner nor a ready message */
+	WakeupWatch watch;
+	TimestampTz idle_until;
+	TimestampTz next_due;
+} Visit;
+
+static Visit *visits; /* in TopMemoryContext */
+static int nvisits;
 static bool queues_are_known;
 
 static void
@@ -63,40 +81,41 @@ has_room(const Consumer *consumer, const Census *census)
 }
 
 static bool
-has_ready_message(Queue *queue)
+needs_runner(Visit *visit, Queue *queue, const Consumer *consumer)
 {
+	Census census = seat_census(queue->relid);
 	ReadRequest request = {.qty = 1, .vt = QUEUE_DEFAULT};
 	Claim claim;
 
-	queue_claim(queue, &request, true, &claim);
-	if (claim.count == 0)
-		look_again_at(claim.next_due);
-	return claim.count > 0;
-}
-
-static bool
-needs_runner(Queue *queue, const Consumer *consumer)
-{
-	Census census = seat_census(queue->relid);
-
 	if (census.abandoned > 0)
 		return census.runners < consumer->max_concurrency;
-	return census.idle == 0 && has_room(consumer, &census) && has_ready_message(queue);
+	if (census.idle > 0 || !has_room(consumer, &census))
+		return false;
+
+	queue_claim(queue, &request, true, &claim);
+	if (claim.count > 0)
+		return true;
+
+	look_again_at(claim.next_due);
+	visit->next_due = claim.next_due;
+	if (census.runners == 0)
+		visit->idle_until = Min(claim.next_due, claim.now + LONGEST_WATCH);
+	return false;
 }
 
 static Outcome
-serve(Queue *queue, const Consumer *consumer)
+serve(Visit *visit, Queue *queue, const Consumer *consumer)
 {
 	WorkerTask task = {MyDatabaseId, consumer->roleid, queue->relid};
 	Oid function;
 
-	if (!needs_runner(queue, consumer))
+	if (!needs_runner(visit, queue, consumer))
 		return NOTHING_STARTED;
 
 	/* Nothing tells us that an obstacle has gone, or that a runner never arrived. */
 	look_again_soon();
 	if (tally_read(consumer).next_start_at > GetCurrentTimestamp() ||
-		consumer_obstacle(consumer, queue, &function) != NULL)
+		consumer_obstacle(consumer, &function) != NULL)
 		return NOTHING_STARTED;
 
 	tally_hold_off(consumer, RETRY_PAUSE);
@@ -105,12 +124,6 @@ serve(Queue *queue, const Consumer *consumer)
 	tally_hold_off(consumer, 0);
 	return NO_SLOT;
 }
-
-typedef struct Visit
-{
-	Oid relid;
-	Outcome outcome;
-} Visit;
 
 static void
 make_visit(void *arg)
@@ -123,7 +136,7 @@ make_visit(void *arg)
 	if (consumer == NULL)
 		look_again_soon();
 	else
-		visit->outcome = serve(queue, consumer);
+		visit->outcome = serve(visit, queue, consumer);
 
 	if (queue != NULL)
 		queue_close(queue);
@@ -131,16 +144,23 @@ make_visit(void *arg)
 
 /* A queue that is broken must not keep the others from their turn. */
 static Outcome
-visit_or_log(Oid relid)
+visit_unless_idle(Visit *visit, TimestampTz now)
 {
-	Visit visit = {relid, NOTHING_STARTED};
-	ErrorData *error = worker_try(make_visit, &visit);
+	ErrorData *error;
 
+	if (now < visit->idle_until && !wakeup_has_changed(visit->relid, visit->watch))
+	{
+		look_again_at(visit->next_due);
+		return NOTHING_STARTED;
+	}
+
+	*visit = (Visit){visit->relid, NOTHING_STARTED, wakeup_watch(visit->relid)};
+	error = worker_try(make_visit, visit);
 	if (error != NULL && error->sqlerrcode != ERRCODE_LOCK_NOT_AVAILABLE)
 		worker_log(error);
 	if (error != NULL)
 		look_again_soon();
-	return visit.outcome;
+	return visit->outcome;
 }
 
 static void
@@ -149,21 +169,23 @@ forget_queues(Datum arg, Oid relid)
 	queues_are_known = false;
 }
 
-/* Starting a transaction has brought us the invalidations. */
-static List *
-list_queues(void)
+/* Starting the transaction has brought us the invalidations. */
+static void
+learn_queues(void *arg)
 {
-	if (!queues_are_known)
-	{
-		List *relids;
+	List *relids;
 
-		queues_are_known = true;
-		relids = consumer_list_queues();
-		MemoryContextSwitchTo(TopMemoryContext);
-		list_free(known_queues);
-		known_queues = list_copy(relids);
-	}
-	return known_queues;
+	if (queues_are_known)
+		return;
+	queues_are_known = true;
+	relids = consumer_list_queues();
+
+	if (visits != NULL)
+		pfree(visits);
+	nvisits = list_length(relids);
+	visits = MemoryContextAlloc(TopMemoryContext, nvisits * sizeof(Visit));
+	for (int i = 0; i < nvisits; i++)
+		visits[i] = (Visit){list_nth_oid(relids, i)};
 }
 
 /*
@@ -175,12 +197,13 @@ dispatch(void)
 {
 	int *next = &demand_database(MyDatabaseId)->next_consumer;
 	int first = *next;
-	List *queues = worker_list(list_queues);
+	TimestampTz now = GetCurrentTimestamp();
 
-	for (int i = 0; i < list_length(queues); i++)
+	worker_run(learn_queues, NULL);
+	for (int i = 0; i < nvisits; i++)
 	{
-		int position = (first + i) % list_length(queues);
-		Outcome outcome = visit_or_log(list_nth_oid(queues, position));
+		int position = (first + i) % nvisits;
+		Outcome outcome = visit_unless_idle(&visits[position], now);
 
 		if (outcome == RUNNER_STARTED)
 			*next = position + 1;
@@ -199,7 +222,7 @@ make_pass(void)
 	TimestampTz give_up_at = GetCurrentTimestamp() + PATIENCE;
 
 	while (!dispatch() && GetCurrentTimestamp() < give_up_at)
-		pg_usleep(COALESCE_MS * 1000L);
+		worker_pause(COALESCE_MS);
 }
 
 void

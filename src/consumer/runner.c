@@ -21,6 +21,7 @@
 
 #include "common/compat.h"
 #include "common/process.h"
+#include "common/time_limit.h"
 #include "common/wakeup.h"
 #include "consumer/call.h"
 #include "consumer/dispatcher.h"
@@ -28,7 +29,7 @@
 #define LINGER (5 * USECS_PER_SEC)
 
 /* What a lease must have left, beyond the timeout, for a failure to be recorded. */
-#define LEASE_MARGIN (TIMEOUT_GRACE + USECS_PER_SEC)
+#define LEASE_MARGIN (TIME_LIMIT_GRACE + USECS_PER_SEC)
 
 /* A batch is split rather than grow beyond this. */
 #define MAX_CALL_BYTES (64 * 1024 * 1024)
@@ -84,7 +85,7 @@ may_run(Call *call)
 {
 	if (call->consumer == NULL || call->consumer->relid != runner.consumer_relid ||
 		call->consumer->roleid != GetSessionUserId() ||
-		consumer_obstacle(call->consumer, call->queue, &call->function) != NULL)
+		consumer_obstacle(call->consumer, &call->function) != NULL)
 		return false;
 
 	/* From here on, the role's policies apply. */

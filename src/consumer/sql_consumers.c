@@ -12,7 +12,7 @@
 #include "storage/lmgr.h"
 #include "utils/acl.h"
 #include "utils/builtins.h"
-#include "utils/snapmgr.h"
+#include "utils/lsyscache.h"
 #include "utils/timestamp.h"
 
 #include "common/compat.h"
@@ -71,21 +71,35 @@ mq_detach(PG_FUNCTION_ARGS)
 	PG_RETURN_BOOL(consumer_detach(qarg_string(fcinfo, 0, "queue")));
 }
 
+/* A queue that is locked or damaged has its own row in the health view. */
 static bool
-has_messages(Queue *queue)
+has_messages(Oid relid)
 {
-	RowScan scan;
+	Survey impatient = {.waited_ms = SURVEY_PATIENCE_MS};
+	bool locked;
+	Queue *queue = queue_survey_open(&impatient, relid, &locked);
 	bool found;
 
-	/* That has its own row in the health view, and must not fail this one. */
-	if (queue_damage(queue) != NULL)
-		return false;
-
-	qscan_begin(&scan, queue_table(queue, TABLE_MESSAGES), MSG_BY_ID,
-				GetActiveSnapshot());
-	found = qscan_next(&scan);
-	qscan_end(&scan);
+	if (queue == NULL)
+		return locked;
+	found =
+		queue_damage(queue) == NULL && queue_is_readable(queue) && !queue_is_empty(queue);
+	queue_close(queue);
 	return found;
+}
+
+/* Returns false if the consumer is being changed, or has just gone. */
+static bool
+try_read_tally(const Consumer *consumer, Tally *tally)
+{
+	bool exists;
+
+	if (!ConditionalLockRelationOid(consumer->relid, AccessShareLock))
+		return false;
+	if ((exists = get_rel_name(consumer->relid) != NULL))
+		*tally = tally_read(consumer);
+	UnlockRelationOid(consumer->relid, AccessShareLock);
+	return exists;
 }
 
 static NullableDatum
@@ -95,25 +109,26 @@ text_or_null(const char *string)
 }
 
 static void
-report_consumer(FunctionCallInfo fcinfo, Queue *queue, const Consumer *consumer,
+report_consumer(FunctionCallInfo fcinfo, const char *queue_name, const Consumer *consumer,
 				bool may_read)
 {
 	Oid function;
-	char *obstacle = consumer_obstacle(consumer, queue, &function);
-	Census census = seat_census(queue->relid);
-	Tally tally = tally_read(consumer);
+	char *obstacle = consumer_obstacle(consumer, &function);
+	Census census = seat_census(consumer->queue);
+	Tally tally = {0};
+	bool is_counted = try_read_tally(consumer, &tally);
 	bool has_failed = tally.failures > 0;
-	const char *state = obstacle != NULL                       ? "paused"
-						: tally.failing && has_messages(queue) ? "failing"
-						: census.runners > census.idle         ? "running"
-															   : "idle";
+	const char *state = obstacle != NULL                                 ? "paused"
+						: tally.failing && has_messages(consumer->queue) ? "failing"
+						: census.runners > census.idle                   ? "running"
+																		 : "idle";
 
 	/* A handler's error may quote a message. */
 	const char *error = obstacle != NULL         ? obstacle
 						: has_failed && may_read ? tally.last_error
 												 : NULL;
 	NullableDatum columns[] = {
-		text_or_null(queue->name),
+		text_or_null(queue_name),
 		text_or_null(consumer_handler_name(consumer)),
 		{ObjectIdGetDatum(consumer->roleid)},
 		{Int32GetDatum(consumer->batch_size)},
@@ -122,8 +137,8 @@ report_consumer(FunctionCallInfo fcinfo, Queue *queue, const Consumer *consumer,
 		{queue_duration_to_interval(consumer->timeout)},
 		text_or_null(state),
 		{Int32GetDatum(census.runners)},
-		{Int64GetDatum(tally.calls)},
-		{Int64GetDatum(tally.failures)},
+		{Int64GetDatum(tally.calls), !is_counted},
+		{Int64GetDatum(tally.failures), !is_counted},
 		text_or_null(error),
 		{TimestampTzGetDatum(tally.last_error_at), !has_failed || obstacle != NULL},
 	};
@@ -139,37 +154,32 @@ report_consumer(FunctionCallInfo fcinfo, Queue *queue, const Consumer *consumer,
 }
 
 static void
-report_if_allowed(FunctionCallInfo fcinfo, Queue *queue)
+report_if_allowed(FunctionCallInfo fcinfo, Oid relid)
 {
-	Consumer *consumer = consumer_get(queue, true);
+	const QueueListing *queue = queue_listing(relid);
+	const Consumer *consumer = queue != NULL ? consumer_peek(queue) : NULL;
 	bool may_read;
 
 	if (consumer == NULL)
 		return;
 
 	may_read = has_privs_of_role(GetUserId(), consumer->roleid) ||
-			   queue_allows(queue, GetUserId(), QUEUE_OWN);
-	if (may_read || queue_allows(queue, GetUserId(), QUEUE_MONITOR))
-		report_consumer(fcinfo, queue, consumer, may_read);
-	UnlockRelationOid(consumer->relid, AccessShareLock);
+			   has_privs_of_role(GetUserId(), queue->owner);
+	if (may_read || queue_table_allows(relid, queue->owner, GetUserId(), QUEUE_MONITOR))
+		report_consumer(fcinfo, NameStr(queue->info.name), consumer, may_read);
 }
 
 Datum
 mq_list_consumers(PG_FUNCTION_ARGS)
 {
+	List *queues = consumer_list_queues();
 	ListCell *cell;
 
 	qresult_begin(fcinfo);
-	foreach(cell, consumer_list_queues())
+	foreach(cell, queues)
 	{
-		Queue *queue =
-			queue_open_relid(lfirst_oid(cell), QUEUE_READ_ONLY | QUEUE_MISSING_OK);
-
 		CHECK_FOR_INTERRUPTS();
-		if (queue == NULL)
-			continue;
-		report_if_allowed(fcinfo, queue);
-		queue_close(queue);
+		report_if_allowed(fcinfo, lfirst_oid(cell));
 	}
 	PG_RETURN_VOID();
 }
@@ -181,7 +191,8 @@ mq_notice_consumer(PG_FUNCTION_ARGS)
 
 	if (!CALLED_AS_EVENT_TRIGGER(fcinfo))
 		ereport(ERROR, (errcode(ERRCODE_E_R_I_E_EVENT_TRIGGER_PROTOCOL_VIOLATED),
-						errmsg("function must be fired by an event trigger")));
+						errmsg("function \"%s\" must be fired by an event trigger",
+							   "notice_consumer")));
 
 	statement = ((EventTriggerData *) fcinfo->context)->parsetree;
 	if (IsA(statement, CreateTrigStmt))

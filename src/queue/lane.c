@@ -208,6 +208,21 @@ pass_bound(LaneScan *lane)
 	lane->in_range = false;
 }
 
+void
+qlane_skip_below(LaneScan *lane, int64 key)
+{
+	while (qlane_lower_bound(lane) < key)
+	{
+		Range skipped = lane->ahead.ranges[lane->current];
+
+		lane->bound = key - 1;
+		if (skipped.high.major > lane->bound)
+			skipped.high = (RangeKey){lane->bound, PG_INT64_MAX};
+		qranges_add(&lane->kept, skipped, slack_of(lane->def));
+		pass_bound(lane);
+	}
+}
+
 /* Jump over a stake that starts the current range; or else stop short of the next. */
 static bool
 jump_stake(LaneScan *lane)

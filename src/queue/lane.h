@@ -59,6 +59,9 @@ extern void qlane_end(LaneScan *lane);
 extern bool qlane_stake(LaneScan *lane, int count);
 extern void qlane_took_row(LaneScan *lane);
 
+/* Before the first row: pass over those whose first key is lower. */
+extern void qlane_skip_below(LaneScan *lane, int64 key);
+
 /* No row that the scan has yet to visit has a lower first key than this. */
 extern int64 qlane_lower_bound(const LaneScan *lane);
 

@@ -15,9 +15,12 @@
 #include "catalog/pg_trigger.h"
 #include "miscadmin.h"
 #include "utils/fmgroids.h"
-#include "utils/syscache.h"
+#include "utils/timestamp.h"
 
+#include "common/catalog.h"
+#include "common/chore.h"
 #include "common/compat.h"
+#include "common/rest.h"
 #include "queue/queue.h"
 
 typedef struct TriggerScan
@@ -34,6 +37,7 @@ begin_triggers(const char *function)
 	Relation catalog = table_open(TriggerRelationId, AccessShareLock);
 	ScanKeyData key;
 
+	chore_ensure_worker();
 	ScanKeyInit(&key, Anum_pg_trigger_tgfoid, BTEqualStrategyNumber, F_OIDEQ,
 				ObjectIdGetDatum(qshape_function(function)));
 	return (TriggerScan){catalog,
@@ -70,46 +74,50 @@ queue_list_by_trigger(const char *function, bool referenced)
 }
 
 List *
-queue_list(void)
+queue_list_unrested(void)
 {
-	return queue_list_by_trigger(qlayout_tables[TABLE_MESSAGES].trigger, false);
+	TriggerScan triggers = begin_triggers(qlayout_tables[TABLE_MESSAGES].trigger);
+	TimestampTz now = GetCurrentTimestamp();
+	List *relids = NIL;
+
+	/* The trigger's row changes with the settings, and when it is turned off or on. */
+	while (next_trigger(&triggers))
+	{
+		if (rest_is_over(triggers.form->tgrelid,
+						 HeapTupleHeaderGetRawXmin(triggers.tuple->t_data), now))
+			relids = lappend_oid(relids, triggers.form->tgrelid);
+	}
+	list_sort(relids, list_oid_cmp);
+	return relids;
 }
 
-/* Only the arguments are filled in.  Each ends with a zero byte. */
-static Trigger
-read_arguments(const TriggerScan *triggers)
+static Trigger *
+read_trigger(const TriggerScan *triggers)
 {
-	Trigger trigger = {.tgnargs = triggers->form->tgnargs};
-	bool isnull;
-	Datum bytes = heap_getattr(triggers->tuple, Anum_pg_trigger_tgargs,
-							   RelationGetDescr(triggers->catalog), &isnull);
-	bytea *arguments = DatumGetByteaPP(bytes);
-	char *next = VARDATA_ANY(arguments);
-
-	trigger.tgargs = palloc(trigger.tgnargs * sizeof(char *));
-	for (int i = 0; i < trigger.tgnargs; i++, next += strlen(next) + 1)
-		trigger.tgargs[i] = next;
-	return trigger;
+	return catalog_read_trigger(triggers->tuple, RelationGetDescr(triggers->catalog));
 }
 
-/* Add the trigger's table, unless it has just gone or is no queue. */
-static List *
-add_listing(List *listings, Oid relid, const Trigger *trigger)
+/* Returns NULL if the trigger's table has just gone, or is no queue. */
+static QueueListing *
+make_listing(Oid relid, const Trigger *trigger)
 {
-	HeapTuple tuple = SearchSysCache1(RELOID, ObjectIdGetDatum(relid));
-	QueueListing *listing;
-	Form_pg_class table;
+	QueueListing *listing = palloc0(sizeof(QueueListing));
+	FormData_pg_class table;
 
-	if (!HeapTupleIsValid(tuple))
-		return listings;
+	if (!catalog_relation(relid, &table) ||
+		!queue_describe(&table, trigger, &listing->info))
+		return NULL;
+	listing->relid = relid;
+	listing->owner = table.relowner;
+	return listing;
+}
 
-	table = (Form_pg_class) GETSTRUCT(tuple);
-	listing = palloc(sizeof(QueueListing));
-	*listing = (QueueListing){relid, table->relowner};
-	if (queue_describe(table, trigger, &listing->info))
-		listings = lappend(listings, listing);
-	ReleaseSysCache(tuple);
-	return listings;
+QueueListing *
+queue_listing(Oid relid)
+{
+	return make_listing(
+		relid, catalog_find_trigger(
+				   relid, qshape_function(qlayout_tables[TABLE_MESSAGES].trigger)));
 }
 
 static int
@@ -129,9 +137,11 @@ queue_list_allowed(int rights)
 
 	while (next_trigger(&triggers))
 	{
-		Trigger trigger = read_arguments(&triggers);
+		Trigger *trigger = read_trigger(&triggers);
+		QueueListing *listing = make_listing(triggers.form->tgrelid, trigger);
 
-		all = add_listing(all, triggers.form->tgrelid, &trigger);
+		if (listing != NULL)
+			all = lappend(all, listing);
 	}
 	foreach(cell, all)
 	{
@@ -154,12 +164,11 @@ queue_list_naming(const char *dead_letter_queue)
 
 	while (next_trigger(&triggers))
 	{
-		Trigger trigger = read_arguments(&triggers);
-		const char *named = queue_setting_in_trigger(&trigger, "dead_letter_queue");
+		Trigger *trigger = read_trigger(&triggers);
+		const char *named = queue_setting_in_trigger(trigger, "dead_letter_queue");
 
 		if (named != NULL && strcmp(named, dead_letter_queue) == 0)
 			relids = lappend_oid(relids, triggers.form->tgrelid);
-		pfree(trigger.tgargs);
 	}
 	return relids;
 }

@@ -82,6 +82,19 @@ queue_measure(Queue *queue, QueueMetrics *metrics)
 	end_count(&scan);
 }
 
+bool
+queue_is_empty(Queue *queue)
+{
+	Table table;
+	RowScan scan;
+	bool found;
+
+	begin_count(queue, &table, &scan);
+	found = qscan_next(&scan);
+	end_count(&scan);
+	return !found;
+}
+
 int32
 queue_age_in_seconds(const QueueMetrics *metrics, TimestampTz enqueued_at)
 {

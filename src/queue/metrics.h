@@ -36,6 +36,9 @@ typedef struct Survey
 extern void queue_measure(Queue *queue, QueueMetrics *metrics);
 extern int32 queue_age_in_seconds(const QueueMetrics *metrics, TimestampTz enqueued_at);
 
+/* This ignores row-level security. */
+extern bool queue_is_empty(Queue *queue);
+
 /* False for an unlogged queue on a standby. */
 extern bool queue_is_readable(const Queue *queue);
 

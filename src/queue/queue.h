@@ -138,14 +138,17 @@ typedef struct QueueListing
 	QueueInfo info; /* as from queue_describe() */
 } QueueListing;
 
+/* Returns NULL if the relation is no queue. */
+extern QueueListing *queue_listing(Oid relid);
+
 /* A QueueListing for each queue on which the current user has one of the rights. */
 extern List *queue_list_allowed(int rights);
 
 /* The OIDs of the queues whose settings name that dead-letter queue. */
 extern List *queue_list_naming(const char *dead_letter_queue);
 
-/* The OIDs of the tables of this database's queues. */
-extern List *queue_list(void);
+/* The OIDs of the queues that maintenance must visit: see common/rest.h. */
+extern List *queue_list_unrested(void);
 
 /* The tables that have a trigger with our function of that name, or that it is FROM. */
 extern List *queue_list_by_trigger(const char *function, bool referenced);

@@ -22,6 +22,7 @@
 
 #include "common/ddl.h"
 #include "common/role.h"
+#include "common/time_limit.h"
 #include "queue/table.h"
 
 typedef struct PlanKey
@@ -129,6 +130,7 @@ qtable_execute(Table *table, Statement statement, const Row *row)
 	Datum values[MAX_COLUMNS + 1];
 	char nulls[MAX_COLUMNS + 1];
 	SavedRole saved;
+	bool is_timed = time_limit_start_statement();
 	bool found;
 	int result;
 
@@ -150,6 +152,8 @@ qtable_execute(Table *table, Statement statement, const Row *row)
 	SPI_finish();
 	if (change_role)
 		role_leave(&saved);
+	if (is_timed)
+		(void) time_limit_stop();
 
 	return found;
 }

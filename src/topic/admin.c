@@ -10,7 +10,6 @@
  */
 #include "postgres.h"
 
-#include "catalog/namespace.h"
 #include "catalog/pg_authid.h"
 #include "catalog/pg_constraint.h"
 #include "miscadmin.h"
@@ -22,6 +21,7 @@
 #include "common/ddl.h"
 #include "common/role.h"
 #include "queue/ddl.h"
+#include "queue/marker.h"
 #include "topic/admin.h"
 #include "topic/backlog.h"
 #include "topic/change.h"
@@ -68,22 +68,11 @@ lock_own_topic(const char *name, bool missing_ok)
 void
 topic_create(const char *name)
 {
-	Oid owner = GetUserId();
-	const char *table = quote_qualified_identifier(QUEUE_SCHEMA, table_name(name));
-	SavedRole saved;
-
 	if (name[0] == '\0' || strlen(queue_fold_name(name)) > MAX_QUEUE_NAME)
 		ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 						errmsg("topic name must be 1 to %d bytes long", MAX_QUEUE_NAME)));
-	if (topic_find(name, true) != NULL || lock_topic(name, true) != NULL)
-		return;
-
-	role_enter(BOOTSTRAP_SUPERUSERID, &saved);
-	ddl_run("CREATE TABLE %s (CONSTRAINT use_mq_publish CHECK (false))", table);
-	queue_ddl_hand_over(
-		get_relname_relid(table_name(name), get_namespace_oid(QUEUE_SCHEMA, false)),
-		owner);
-	role_leave(&saved);
+	if (topic_find(name, true) == NULL && lock_topic(name, true) == NULL)
+		(void) queue_marker_create(table_name(name), "use_mq_publish", GetUserId());
 }
 
 bool
@@ -131,14 +120,8 @@ add_link(const Topic *topic, Oid relid, const char *function, const char *argume
 {
 	char *trigger = ChooseConstraintName(get_rel_name(relid), NULL, "link",
 										 get_rel_namespace(topic->relid), NIL);
-	SavedRole saved;
 
-	role_enter(BOOTSTRAP_SUPERUSERID, &saved);
-	ddl_run("CREATE CONSTRAINT TRIGGER %s AFTER INSERT ON %s FROM %s "
-			"FOR EACH ROW EXECUTE FUNCTION sync_ext.%s(%s)",
-			quote_identifier(trigger), ddl_relation_name(topic->relid),
-			ddl_relation_name(relid), function, arguments);
-	role_leave(&saved);
+	queue_marker_link(topic->relid, trigger, relid, function, arguments);
 }
 
 /*
@@ -166,19 +149,6 @@ check_may_subscribe(const Topic *topic, const Queue *queue, TopicLink *link)
 	topic_check_right(topic, owner, TOPIC_SUBSCRIBE);
 }
 
-static char *
-subscription_arguments(const TopicLink *link)
-{
-	const char *rights = link->needs_subscribe
-							 ? (link->needs_send ? "subscribe, send" : "subscribe")
-							 : (link->needs_send ? "send" : "");
-	char *arguments = psprintf("'%s', '%s'", link->on_body ? "body" : "headers", rights);
-
-	if (link->filter == NULL)
-		return arguments;
-	return psprintf("%s, %s", arguments, quote_literal_cstr(link->filter));
-}
-
 /* Check rights, complete the wanted subscription, and say if it is there already. */
 static bool
 is_subscribed(const Topic *topic, const Queue *queue, TopicLink *wanted)
@@ -187,7 +157,7 @@ is_subscribed(const Topic *topic, const Queue *queue, TopicLink *wanted)
 
 	check_may_subscribe(topic, queue, wanted);
 	return link != NULL &&
-		   strcmp(subscription_arguments(link), subscription_arguments(wanted)) == 0;
+		   strcmp(topic_link_to_trigger(link), topic_link_to_trigger(wanted)) == 0;
 }
 
 void
@@ -211,7 +181,7 @@ topic_subscribe(const char *name, const char *queue_name, Jsonb *filter, bool on
 		if (old != NULL)
 			drop_link(topic, old);
 		add_link(topic, queue->relid, SUBSCRIPTION_FUNCTION,
-				 subscription_arguments(&wanted));
+				 topic_link_to_trigger(&wanted));
 	}
 	queue_close(queue);
 }

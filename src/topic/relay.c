@@ -11,15 +11,16 @@
 #include "postgres.h"
 
 #include "storage/lmgr.h"
+#include "utils/builtins.h"
 #include "utils/guc.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
-#include "utils/timeout.h"
 #include "utils/timestamp.h"
 
 #include "common/attempt.h"
 #include "common/process.h"
 #include "common/role.h"
+#include "common/time_limit.h"
 #include "queue/store.h"
 #include "topic/backlog.h"
 #include "topic/relay.h"
@@ -28,9 +29,8 @@
 #define COALESCE_MS 5
 #define LINGER_MS 10000
 
-/* A queue's turn ends after this long, and fails if one message takes the second. */
+/* One queue is served for so long at a time. */
 #define TURN_MS 100
-#define MESSAGE_TIMEOUT_MS 5000
 
 #define LOCKED_RETRY_MS 100
 #define FAILED_RETRY_MS 2000
@@ -92,15 +92,14 @@ deliver(NewMessage *message, void *arg)
 
 	turn->message = message;
 	turn->error = NULL;
-	enable_timeout_after(STATEMENT_TIMEOUT, MESSAGE_TIMEOUT_MS);
 	if ((error = attempt_call(store, turn)) != NULL)
 	{
 		if (error->sqlerrcode == ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE)
 			ReThrowError(error);
+		(void) time_limit_stop();
 		turn->error = error->message;
 		store(turn);
 	}
-	disable_timeout(STATEMENT_TIMEOUT, false);
 	return GetCurrentTimestamp() < turn->end;
 }
 
@@ -135,33 +134,40 @@ record_error(void *arg)
 	const Turn *turn = arg;
 
 	if (topic_backlog_set_error(turn->queue, turn->error))
-		ereport(LOG, (errmsg("could not deliver changes to \"%s\": %s",
-							 get_rel_name(turn->queue), turn->error)));
+		ereport(LOG, (errmsg("could not deliver changes to %s: %s",
+							 DatumGetCString(DirectFunctionCall1(
+								 regclassout, ObjectIdGetDatum(turn->queue))),
+							 turn->error)));
 }
 
 static void
-serve(Oid queue)
+set_aside(Oid queue, const char *error)
 {
-	Turn turn = {queue};
-	ErrorData *error = worker_try(take_turn, &turn);
+	Turn turn = {queue, .error = error};
 	MemoryContext old_context;
 
-	disable_timeout(STATEMENT_TIMEOUT, false);
-	if (error == NULL)
-		return;
-	if (error->sqlerrcode == ERRCODE_LOCK_NOT_AVAILABLE)
-	{
-		look_again_in(LOCKED_RETRY_MS);
-		return;
-	}
-
-	turn.error = error->message;
 	worker_log(worker_try(record_error, &turn));
 
 	old_context = MemoryContextSwitchTo(TopMemoryContext);
 	failed = lappend_oid(failed, queue);
 	MemoryContextSwitchTo(old_context);
 	failed_until = TimestampTzPlusMilliseconds(GetCurrentTimestamp(), FAILED_RETRY_MS);
+}
+
+static void
+serve(Oid queue)
+{
+	Turn turn = {queue};
+	ErrorData *error;
+
+	(void) worker_swap_progress(queue);
+	error = worker_try(take_turn, &turn);
+	(void) worker_swap_progress(InvalidOid);
+
+	if (error != NULL && error->sqlerrcode == ERRCODE_LOCK_NOT_AVAILABLE)
+		look_again_in(LOCKED_RETRY_MS);
+	else if (error != NULL)
+		set_aside(queue, error->message);
 }
 
 /* The backlog of a replicated queue is the publisher's to deliver. */
@@ -183,21 +189,38 @@ list_queues(void)
 }
 
 static void
+learn_queues(void *arg)
+{
+	List *found = list_queues();
+
+	MemoryContextSwitchTo(TopMemoryContext);
+	*(List **) arg = list_copy(found);
+}
+
+static void
 make_pass(void)
 {
-	List *queues = worker_list(list_queues);
+	Oid fatal = (Oid) worker_swap_progress(InvalidOid);
+	List *queues;
 	ListCell *cell;
 
+	worker_run(learn_queues, &queues);
 	if (failed_until <= GetCurrentTimestamp())
 	{
 		list_free(failed);
 		failed = NIL;
 	}
+
+	/* If the last relay died, go on from where it did. */
+	if (OidIsValid(fatal))
+		set_aside(fatal, "the worker was terminated");
 	foreach(cell, queues)
 	{
-		if (!list_member_oid(failed, lfirst_oid(cell)))
+		if (lfirst_oid(cell) > fatal && !list_member_oid(failed, lfirst_oid(cell)))
 			serve(lfirst_oid(cell));
 	}
+	list_free(queues);
+
 	if (failed != NIL)
 		demand_worker(WORKER_RELAY, failed_until);
 }

@@ -31,7 +31,6 @@ PG_FUNCTION_INFO_V1(mq_publish_batch);
 PG_FUNCTION_INFO_V1(mq_filter_matches);
 PG_FUNCTION_INFO_V1(mq_list_subscriptions);
 PG_FUNCTION_INFO_V1(mq_list_backlogs);
-PG_FUNCTION_INFO_V1(mq_definition_trigger);
 
 static char *
 topic_arg(FunctionCallInfo fcinfo)
@@ -147,24 +146,25 @@ mq_filter_matches(PG_FUNCTION_ARGS)
 static void
 report_subscription(FunctionCallInfo fcinfo, const Topic *topic, const TopicLink *link)
 {
-	Queue *queue = queue_open_relid(link->relid, QUEUE_READ_ONLY | QUEUE_MISSING_OK);
+	const QueueListing *queue = queue_listing(link->relid);
 	Datum values[5];
 	bool isnull[5] = {false};
 
+	CHECK_FOR_INTERRUPTS();
 	if (queue == NULL)
 		return;
 	if (topic_is_owned(topic) ||
-		queue_allows(queue, GetUserId(), QUEUE_OWN | QUEUE_MONITOR))
+		queue_table_allows(queue->relid, queue->owner, GetUserId(),
+						   QUEUE_OWN | QUEUE_MONITOR))
 	{
 		values[0] = CStringGetTextDatum(topic->name);
-		values[1] = CStringGetTextDatum(queue->name);
+		values[1] = CStringGetTextDatum(NameStr(queue->info.name));
 		values[2] = PointerGetDatum(topic_link_filter(link));
 		isnull[2] = link->filter == NULL;
 		values[3] = CStringGetTextDatum(link->on_body ? "body" : "headers");
 		values[4] = BoolGetDatum(topic_subscription_is_active(topic, link));
 		qresult_row(fcinfo, values, isnull, lengthof(values));
 	}
-	queue_close(queue);
 }
 
 Datum
@@ -178,7 +178,6 @@ mq_list_subscriptions(PG_FUNCTION_ARGS)
 	{
 		const Topic *topic = topic_find_relid(lfirst_oid(cell));
 
-		CHECK_FOR_INTERRUPTS();
 		for (int i = 0; topic != NULL && i < list_length(topic->subscriptions); i++)
 			report_subscription(fcinfo, topic, list_nth(topic->subscriptions, i));
 	}
@@ -218,11 +217,4 @@ mq_list_backlogs(PG_FUNCTION_ARGS)
 	foreach(cell, backlogs)
 		report_backlog(fcinfo, lfirst(cell));
 	PG_RETURN_VOID();
-}
-
-/* The function of triggers that exist for what they record, and not to be fired. */
-Datum
-mq_definition_trigger(PG_FUNCTION_ARGS)
-{
-	return PointerGetDatum(NULL);
 }

@@ -86,23 +86,41 @@ is_topic(Form_pg_class form)
 		   form->relnamespace == get_namespace_oid(QUEUE_SCHEMA, true);
 }
 
+static bool
+setting_is(const Trigger *trigger, const char *name, const char *value)
+{
+	const char *setting = queue_setting_in_trigger(trigger, name);
+
+	return setting != NULL && strcmp(setting, value) == 0;
+}
+
 static TopicLink *
 read_link(const Trigger *trigger)
 {
-	TopicLink *link = palloc0(sizeof(TopicLink));
-	char **args = trigger->tgargs;
+	TopicLink *link = palloc(sizeof(TopicLink));
 
-	link->relid = trigger->tgconstrrelid;
-	link->trigger = trigger->tgname;
-	if (trigger->tgnargs > SUBSCRIPTION_RIGHTS)
-	{
-		link->on_body = strcmp(args[SUBSCRIPTION_SCOPE], "body") == 0;
-		link->needs_subscribe = strstr(args[SUBSCRIPTION_RIGHTS], "subscribe") != NULL;
-		link->needs_send = strstr(args[SUBSCRIPTION_RIGHTS], "send") != NULL;
-	}
-	if (trigger->tgnargs > SUBSCRIPTION_FILTER)
-		link->filter = args[SUBSCRIPTION_FILTER];
+	*link =
+		(TopicLink){.relid = trigger->tgconstrrelid,
+					.trigger = trigger->tgname,
+					.on_body = setting_is(trigger, "scope", "body"),
+					.needs_subscribe = !setting_is(trigger, "needs_subscribe", "false"),
+					.needs_send = !setting_is(trigger, "needs_send", "false"),
+					.filter = queue_setting_in_trigger(trigger, "filter")};
 	return link;
+}
+
+char *
+topic_link_to_trigger(const TopicLink *link)
+{
+	char *arguments = psprintf("'scope=%s', 'needs_subscribe=%s', 'needs_send=%s'",
+							   link->on_body ? "body" : "headers",
+							   link->needs_subscribe ? "true" : "false",
+							   link->needs_send ? "true" : "false");
+
+	if (link->filter == NULL)
+		return arguments;
+	return psprintf("%s, %s", arguments,
+					quote_literal_cstr(psprintf("filter=%s", link->filter)));
 }
 
 /* The result is in a new memory context, which belongs to the transaction. */

@@ -31,24 +31,16 @@
 #define SUBSCRIPTION_FUNCTION "topic_subscription"
 #define SOURCE_FUNCTION "topic_source"
 
-/* A subscription's trigger has these arguments; the filter may be left out. */
-enum
-{
-	SUBSCRIPTION_SCOPE,  /* "headers" or "body" */
-	SUBSCRIPTION_RIGHTS, /* that it rests on: "subscribe", "send", both or neither */
-	SUBSCRIPTION_FILTER
-};
-
 typedef struct TopicLink
 {
 	Oid relid; /* of the other end */
 	char *trigger;
 
-	/* For subscriptions only */
+	/* For subscriptions only; the trigger's arguments hold them, as name=value. */
 	bool on_body;
 	bool needs_subscribe; /* the right of the queue's owner, on the topic */
 	bool needs_send;      /* the right of the topic's owner, on the queue */
-	char *filter;         /* as text, or NULL */
+	const char *filter;   /* as text, or NULL */
 } TopicLink;
 
 /* A picture of a topic, which stays in memory until the transaction ends. */
@@ -68,6 +60,9 @@ extern const Topic *topic_find_relid(Oid relid);
 
 extern const TopicLink *topic_find_link(const List *links, Oid relid);
 extern Jsonb *topic_link_filter(const TopicLink *link);
+
+/* The arguments of a subscription's trigger, as SQL. */
+extern char *topic_link_to_trigger(const TopicLink *link);
 
 extern bool topic_allows(const Topic *topic, Oid roleid, AclMode right);
 extern void topic_check_right(const Topic *topic, Oid roleid, AclMode right);

@@ -28,6 +28,9 @@
 #define LAUNCHER_GRACE_MS 3000
 #define ROUND_GRACE_MS 60000
 
+/* Whoever still wants a slot asks for it well within this time. */
+#define SHORTAGE_OVER_MS 10000
+
 PG_FUNCTION_INFO_V1(worker_health);
 PG_FUNCTION_INFO_V1(worker_old_transaction_age);
 PG_FUNCTION_INFO_V1(worker_request_service);
@@ -69,8 +72,9 @@ report_processes(ReturnSetInfo *result)
 	bool launcher_missing;
 
 	LWLockAcquire(&cluster->lock, LW_SHARED);
-	starved =
-		cluster->starved_since != 0 && has_passed(cluster->starved_since, SLOT_GRACE_MS);
+	starved = cluster->starved_since != 0 &&
+			  has_passed(cluster->starved_since, SLOT_GRACE_MS) &&
+			  !has_passed(cluster->last_refusal_at, SHORTAGE_OVER_MS);
 	launcher_missing = cluster->launcher == NULL &&
 					   has_passed(cluster->expected_since, LAUNCHER_GRACE_MS);
 	LWLockRelease(&cluster->lock);

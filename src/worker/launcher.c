@@ -19,10 +19,10 @@
 #include "miscadmin.h"
 #include "storage/ipc.h"
 #include "storage/lock.h"
+#include "utils/fmgroids.h"
 #include "utils/hsearch.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
-#include "utils/syscache.h"
 #include "utils/timestamp.h"
 
 #include "common/guc.h"
@@ -129,9 +129,11 @@ find_or_add_database(Oid dboid)
 	for (int kind = 0; kind < NUM_WORKER_KINDS; kind++)
 		entry->jobs[kind] = (Job){.dboid = dboid, .kind = kind, .database = database};
 
+	/* A launcher that keeps dying must not keep putting off the complaint. */
 	LWLockAcquire(&database->lock, LW_EXCLUSIVE);
+	if (!database->listed)
+		database->expected_since = GetCurrentTimestamp();
 	database->listed = true;
-	database->expected_since = GetCurrentTimestamp();
 	LWLockRelease(&database->lock);
 	return entry;
 }
@@ -160,26 +162,29 @@ forget_database(Database *entry)
 	hash_search(databases, &entry->dboid, HASH_REMOVE, NULL);
 }
 
-static bool
-is_connectable(Form_pg_database form)
-{
-	return form->datallowconn && form->datconnlimit != DATCONNLIMIT_INVALID_DB;
-}
-
+/*
+ * Learn of one database or, given none, of all.  The system cache is not for us: it
+ * would fetch a long ACL from TOAST, which takes a connection to a database.
+ */
 static void
-scan_pg_database(void)
+scan_pg_database(Oid dboid)
 {
 	Relation relation = table_open(DatabaseRelationId, AccessShareLock);
-	TableScanDesc scan = table_beginscan_catalog(relation, 0, NULL);
+	TableScanDesc scan;
+	ScanKeyData key;
 	HeapTuple tuple;
 
+	ScanKeyInit(&key, Anum_pg_database_oid, BTEqualStrategyNumber, F_OIDEQ,
+				ObjectIdGetDatum(dboid));
+	scan = table_beginscan_catalog(relation, OidIsValid(dboid) ? 1 : 0, &key);
 	while ((tuple = heap_getnext(scan, ForwardScanDirection)) != NULL)
 	{
 		Form_pg_database form = (Form_pg_database) GETSTRUCT(tuple);
 		Database *entry = find_or_add_database(form->oid);
 
 		entry->exists = true;
-		entry->connectable = is_connectable(form);
+		entry->connectable =
+			form->datallowconn && form->datconnlimit != DATCONNLIMIT_INVALID_DB;
 	}
 	table_endscan(scan);
 	table_close(relation, AccessShareLock);
@@ -201,7 +206,7 @@ list_databases(void)
 	foreach(cell, with_areas)
 		find_or_add_database(lfirst_oid(cell))->exists = false;
 	InvalidateCatalogSnapshot();
-	scan_pg_database();
+	scan_pg_database(InvalidOid);
 
 	hash_seq_init(&status, databases);
 	while ((entry = hash_seq_search(&status)) != NULL)
@@ -354,19 +359,15 @@ set_unfinished(const Job *job)
 static bool
 accepts_connections(Oid dboid)
 {
-	HeapTuple tuple;
-	bool accepts = false;
+	Database *entry = find_or_add_database(dboid);
 
+	entry->connectable = false;
 	StartTransactionCommand();
-	tuple = SearchSysCache1(DATABASEOID, ObjectIdGetDatum(dboid));
-	if (HeapTupleIsValid(tuple))
-	{
-		accepts = is_connectable((Form_pg_database) GETSTRUCT(tuple));
-		ReleaseSysCache(tuple);
-	}
+	InvalidateCatalogSnapshot();
+	scan_pg_database(dboid);
 	CommitTransactionCommand();
 	MemoryContextSwitchTo(TopMemoryContext);
-	return accepts;
+	return entry->connectable;
 }
 
 /* Returns false if our list of databases proves out of date. */

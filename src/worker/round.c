@@ -6,6 +6,9 @@
  * Every relation gets a step.  Those with more to do then take further steps in
  * turn, until they are done or the round's time is up.
  *
+ * A user's trigger can end the process.  The next then goes on after that step, so
+ * that the relations behind it are still served.
+ *
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
@@ -49,7 +52,7 @@ static const Chore *const chores[] = {
 /* A call of a chore: a step on a relation or, with none, its listing. */
 typedef struct Call
 {
-	const Chore *chore;
+	int chore; /* its place in chores[] */
 	Oid relid;
 	List *next; /* the OIDs of the relations that it found to need a step */
 } Call;
@@ -57,6 +60,8 @@ typedef struct Call
 /* These live in TopMemoryContext, as the process ends with its round. */
 static List *old_failures;
 static List *new_failures;
+
+static int calls_made;
 
 List *
 round_failures(void)
@@ -113,26 +118,18 @@ failed_before(const ChoreFailure *failure)
 	return false;
 }
 
-/* Keep the error for the health view, and log it if it is new. */
-static void
-record_failure(const Call *call, ErrorData *error)
+/* Keep a failure for the health view.  Returns whether it is new. */
+static bool
+add_failure(const Call *call, const char *message)
 {
-	ChoreFailure *failure;
+	ChoreFailure *failure = palloc0(sizeof(ChoreFailure));
 
-	/* Someone else is using the relation, which is no fault. */
-	if (error->sqlerrcode == ERRCODE_LOCK_NOT_AVAILABLE)
-		return;
-
-	failure = palloc0(sizeof(ChoreFailure));
 	failure->relid = call->relid;
-	strlcpy(failure->chore, call->chore->name, sizeof(failure->chore));
-	memcpy(failure->message, error->message,
-		   pg_mbcliplen(error->message, (int) strlen(error->message),
-						sizeof(failure->message) - 1));
+	strlcpy(failure->chore, chores[call->chore]->name, sizeof(failure->chore));
+	memcpy(failure->message, message,
+		   pg_mbcliplen(message, (int) strlen(message), sizeof(failure->message) - 1));
 	new_failures = lappend(new_failures, failure);
-
-	if (!failed_before(failure))
-		worker_log(error);
+	return !failed_before(failure);
 }
 
 static void
@@ -140,12 +137,12 @@ describe_call(void *arg)
 {
 	const Call *call = arg;
 
-	errcontext("sync_ext chore \"%s\", relation %u in database %u", call->chore->name,
-			   call->relid, MyDatabaseId);
+	errcontext("sync_ext chore \"%s\", relation %u in database %u",
+			   chores[call->chore]->name, call->relid, MyDatabaseId);
 }
 
 static List *
-add_call(List *calls, const Chore *chore, Oid relid)
+add_call(List *calls, int chore, Oid relid)
 {
 	Call *call = palloc(sizeof(Call));
 
@@ -156,21 +153,27 @@ add_call(List *calls, const Chore *chore, Oid relid)
 static void
 make_call(void *arg)
 {
-	static uint64 calls_made;
 	Call *call = arg;
 	List *next;
 
 	if (++calls_made % CALLS_PER_CACHE_RESET == 0)
 		InvalidateSystemCaches();
-	pgstat_report_activity(STATE_RUNNING, call->chore->name);
+	pgstat_report_activity(STATE_RUNNING, chores[call->chore]->name);
 
 	if (OidIsValid(call->relid))
-		next = call->chore->step(call->relid) ? list_make1_oid(call->relid) : NIL;
+		next = chores[call->chore]->step(call->relid) ? list_make1_oid(call->relid) : NIL;
 	else
-		next = call->chore->list();
+		next = chores[call->chore]->list();
 
 	MemoryContextSwitchTo(TopMemoryContext);
 	call->next = list_copy(next);
+}
+
+/* Rises in the order in which calls are made. */
+static uint64
+position_of(const Call *call)
+{
+	return (uint64) call->chore << 32 | call->relid;
 }
 
 /* Make each call, whatever becomes of the others, and return those that follow. */
@@ -187,11 +190,15 @@ make_calls(List *calls)
 		ErrorData *error;
 
 		error_context_stack = &context;
+		(void) worker_swap_progress(position_of(call));
 		error = worker_try(make_call, call);
+		(void) worker_swap_progress(0);
 		error_context_stack = context.previous;
 
-		if (error != NULL)
-			record_failure(call, error);
+		/* That someone else is using the relation is no fault. */
+		if (error != NULL && error->sqlerrcode != ERRCODE_LOCK_NOT_AVAILABLE &&
+			add_failure(call, error->message))
+			worker_log(error);
 		for (int i = 0; error == NULL && i < list_length(call->next); i++)
 			next = add_call(next, call->chore, list_nth_oid(call->next, i));
 		list_free(call->next);
@@ -200,16 +207,38 @@ make_calls(List *calls)
 	return next;
 }
 
+/* Leave out the steps up to the one at which the last process died. */
+static List *
+resume_after(List *calls, uint64 died_at)
+{
+	List *left = NIL;
+	ListCell *cell;
+
+	foreach(cell, calls)
+	{
+		Call *call = lfirst(cell);
+
+		if (position_of(call) == died_at)
+			(void) add_failure(call, "the worker was terminated");
+		else if (position_of(call) > died_at)
+			left = lappend(left, call);
+	}
+	return left;
+}
+
 /* Returns true if work is left over. */
 static bool
 run_chores(void)
 {
 	TimestampTz end = TimestampTzPlusMilliseconds(GetCurrentTimestamp(), ROUND_MS);
+	uint64 died_at = worker_swap_progress(0);
 	List *calls = NIL;
 
-	for (size_t i = 0; i < lengthof(chores); i++)
-		calls = add_call(calls, chores[i], InvalidOid);
+	for (int i = 0; i < lengthof(chores); i++)
+		calls = add_call(calls, i, InvalidOid);
 	calls = make_calls(calls);
+	if (died_at != 0)
+		calls = resume_after(calls, died_at);
 
 	do
 		calls = make_calls(calls);
@@ -242,6 +271,7 @@ worker_chores_main(Datum arg)
 	if (installed && run_chores() && sync_ext_purge_interval > 0)
 		demand_worker(WORKER_CHORES, GetCurrentTimestamp());
 	round_set_failures(MyDatabaseId, new_failures);
+	elog(DEBUG1, "the round in database %u made %d calls", MyDatabaseId, calls_made);
 
 	database = demand_database(MyDatabaseId);
 	LWLockAcquire(&database->lock, LW_EXCLUSIVE);

@@ -140,8 +140,9 @@ for my $fifo (qw(false true))
 		"fifo $fifo: the worker moves the dead letters");
 
 	wait_for($node, "SELECT count(*) = 0 FROM mq.dedup_left_$fifo");
-	sql($node, "UPDATE mq.jobs_left_$fifo SET expires_at = now() WHERE msg_id = 1");
-	wait_for($node, "SELECT count(*) = 1 FROM mq.jobs_left_$fifo");
+	sql($node, "SELECT mq.configure('left_$fifo', keep_results => '300 ms');
+		SELECT mq.cancel('left_$fifo', mq.send('left_$fifo', '3'))");
+	wait_for($node, "SELECT array_agg(msg_id ORDER BY msg_id) = '{1,2}' FROM mq.jobs_left_$fifo");
 	pass("fifo $fifo: and prunes the keys and the jobs");
 }
 

@@ -44,6 +44,13 @@ sub restart_with_litter
 	isnt(wait_for_worker($node, 'launcher'), $first, 'a terminated launcher is replaced');
 	ok(wait_for_sweep($node, make_litter($node, queue => 'third')), 'and works');
 
+	# So long an ACL is stored out of line, where pg_database has a place for that.
+	sql($node, <<~'SQL');
+		SELECT format('CREATE ROLE r%s; GRANT CONNECT ON DATABASE postgres TO r%1$s', n)
+		FROM generate_series(1, 700) AS n \gexec
+		SQL
+	ok(wait_for_sweep($node, make_litter($node, queue => 'granted')), 'whatever the grants on a database');
+
 	# The postmaster remembers the launcher, but shared memory does not.
 	$node->append_conf('postgresql.conf', 'restart_after_crash = on');
 	$node->reload;
