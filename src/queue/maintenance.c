@@ -68,6 +68,16 @@ table_if_used(Step *step, TableId id)
 	return RelationGetNumberOfBlocks(table->rel) > 0 ? table : NULL;
 }
 
+/* Unlike a reader, we let a refusal be an error, which the health view then shows. */
+static bool
+bury(Step *step, const RowScan *scan)
+{
+	Doom doom = queue_doom_of(step->queue, &scan->row, step->now);
+
+	return doom != DOOM_NONE && queue_can_bury(step->queue) &&
+		   queue_bury(step->queue, &scan->row, doom, WRITE_OR_SKIP);
+}
+
 /* Returns false if the message is doomed, or may be, and is still there. */
 static bool
 bury_if_doomed(Step *step, const RowScan *scan)
@@ -75,7 +85,7 @@ bury_if_doomed(Step *step, const RowScan *scan)
 	if (qscan_row_in_doubt(scan))
 		return count_row(step, false);
 	return queue_doom_of(step->queue, &scan->row, step->now) == DOOM_NONE ||
-		   count_row(step, queue_bury_doomed(step->queue, &scan->row, step->now));
+		   count_row(step, bury(step, scan));
 }
 
 /* Note when the first row that is later than the cutoff will reach it. */
@@ -138,14 +148,6 @@ delete_row(Step *step, const RowScan *scan)
 	return qtable_delete(scan->table, &scan->row, WRITE_OR_SKIP);
 }
 
-/* One that is held expires only when it is let go. */
-static bool
-bury_expired(Step *step, const RowScan *scan)
-{
-	return queue_doom_of(step->queue, &scan->row, step->now) != DOOM_NONE &&
-		   queue_bury_doomed(step->queue, &scan->row, step->now);
-}
-
 /* Remove the rows whose time, by which the index goes, is at most the cutoff. */
 static void
 expire(Step *step, Table *table, int index, TimestampTz cutoff,
@@ -183,7 +185,7 @@ tend_messages(Step *step, Table *messages)
 	else if (settings->max_receives > 0)
 		bury_timed_out(step, messages);
 	if (settings->retention > 0)
-		expire(step, messages, MSG_BY_AGE, step->now - settings->retention, bury_expired);
+		expire(step, messages, MSG_BY_AGE, step->now - settings->retention, bury);
 }
 
 /* Does every change to its messages reach us, as a wake-up? */
