@@ -92,6 +92,35 @@ queue_ddl_drop_table(const QueueSite *site, TableId table)
 		ddl_run("DROP TABLE %s", quoted_table(site, table));
 }
 
+static char *
+index_name(const QueueSite *site, TableId table, int index)
+{
+	return psprintf("%s%s", qlayout_tables[table].indexes[index].prefix,
+					qlayout_table_name(table, site->name));
+}
+
+static const char *
+index_columns(const TableLayout *def, int index)
+{
+	const IndexLayout *wanted = &def->indexes[index];
+	const char *first = def->columns[wanted->columns[0]].name;
+
+	if (wanted->ncolumns == 1)
+		return first;
+	return psprintf("%s, %s", first, def->columns[wanted->columns[1]].name);
+}
+
+/* A table's first index, as a constraint. */
+static char *
+primary_key(const QueueSite *site, TableId table)
+{
+	const TableLayout *def = &qlayout_tables[table];
+
+	return psprintf("CONSTRAINT %s PRIMARY KEY (%s) %s",
+					quote_identifier(index_name(site, table, 0)), index_columns(def, 0),
+					def->indexes[0].half_full ? "WITH (fillfactor = 45)" : "");
+}
+
 static void
 create_table(const QueueSite *site, TableId table)
 {
@@ -105,6 +134,9 @@ create_table(const QueueSite *site, TableId table)
 						 def->columns[i].name, format_type_be(def->columns[i].type),
 						 def->columns[i].bulky ? FAST_COMPRESSION : "",
 						 def->columns[i].constraints);
+
+	if (def->indexes[0].primary)
+		appendStringInfo(&columns, ", %s", primary_key(site, table));
 
 	ddl_run("CREATE TABLE %s (%s) USING heap", name, columns.data);
 	queue_ddl_hand_over(queue_ddl_find_table(site, table), site->owner);
@@ -145,13 +177,6 @@ index_is_present(const QueueSite *site, TableId table, int index)
 	return OidIsValid(shape.indexes[index].relid);
 }
 
-static char *
-index_name(const QueueSite *site, TableId table, int index)
-{
-	return psprintf("%s%s", qlayout_tables[table].indexes[index].prefix,
-					qlayout_table_name(table, site->name));
-}
-
 /* By name, so that a like index that the owner made is left alone. */
 static void
 drop_index(const QueueSite *site, TableId table, int index)
@@ -181,20 +206,14 @@ where_clause(const TableLayout *def, const RowTest *test)
  * constraints on the way, and so calls the owner's functions as the current user.
  */
 static void
-set_not_null(Oid relid, AttrNumber number)
+set_not_null(Oid relid, const char *column)
 {
 	Relation rel = table_open(relid, AccessExclusiveLock);
-	bool done = TupleDescAttr(RelationGetDescr(rel), number - 1)->attnotnull;
-	Oid owner = rel->rd_rel->relowner;
 	SavedRole saved;
 
+	role_enter(rel->rd_rel->relowner, &saved);
 	table_close(rel, NoLock);
-	if (done)
-		return;
-
-	role_enter(owner, &saved);
-	ddl_run("ALTER TABLE %s ALTER %s SET NOT NULL", ddl_relation_name(relid),
-			get_attname(relid, number, false));
+	ddl_run("ALTER TABLE %s ALTER %s SET NOT NULL", ddl_relation_name(relid), column);
 	role_leave(&saved);
 }
 
@@ -203,26 +222,23 @@ queue_ddl_ensure_index(const QueueSite *site, TableId table, int index)
 {
 	const TableLayout *def = &qlayout_tables[table];
 	const IndexLayout *wanted = &def->indexes[index];
-	const char *name = quote_identifier(index_name(site, table, index));
-	const char *columns = def->columns[wanted->columns[0]].name;
 
 	if (index_is_present(site, table, index))
 		return;
-
 	drop_index(site, table, index);
-	if (wanted->ncolumns > 1)
-		columns = psprintf("%s, %s", columns, def->columns[wanted->columns[1]].name);
 
 	if (wanted->primary)
 	{
 		for (int i = 0; i < wanted->ncolumns; i++)
-			set_not_null(queue_ddl_find_table(site, table), wanted->columns[i] + 1);
-		ddl_run("ALTER TABLE %s ADD CONSTRAINT %s PRIMARY KEY (%s) %s",
-				quoted_table(site, table), name, columns,
-				wanted->half_full ? "WITH (fillfactor = 45)" : "");
+			set_not_null(queue_ddl_find_table(site, table),
+						 def->columns[wanted->columns[i]].name);
+		ddl_run("ALTER TABLE %s ADD %s", quoted_table(site, table),
+				primary_key(site, table));
 	}
 	else
-		ddl_run("CREATE INDEX %s ON %s (%s) %s", name, quoted_table(site, table), columns,
+		ddl_run("CREATE INDEX %s ON %s (%s) %s",
+				quote_identifier(index_name(site, table, index)),
+				quoted_table(site, table), index_columns(def, index),
 				where_clause(def, &wanted->predicate));
 }
 

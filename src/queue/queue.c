@@ -147,16 +147,16 @@ has_privileges(Oid relid, Oid roleid, AclMode privileges)
 }
 
 bool
-queue_table_allows(Oid relid, Oid owner, Oid roleid, int rights)
+queue_table_allows(Oid relid, Oid owner, Oid user, int rights)
 {
-	return ((rights & QUEUE_SEND) && has_privileges(relid, roleid, ACL_INSERT)) ||
+	return ((rights & QUEUE_SEND) && has_privileges(relid, user, ACL_INSERT)) ||
 		   ((rights & QUEUE_CONSUME) &&
-			has_privileges(relid, roleid, ACL_SELECT | ACL_UPDATE | ACL_DELETE)) ||
-		   ((rights & QUEUE_OWN) && has_privs_of_role(roleid, owner)) ||
+			has_privileges(relid, user, ACL_SELECT | ACL_UPDATE | ACL_DELETE)) ||
+		   ((rights & QUEUE_OWN) && has_privs_of_role(user, owner)) ||
 		   ((rights & QUEUE_MONITOR) &&
-			(has_privileges(relid, roleid, ACL_SELECT) ||
-			 has_privs_of_role(roleid, ROLE_PG_MONITOR) ||
-			 has_privileges(find_sequence(relid), roleid, ACL_SELECT)));
+			(has_privileges(relid, user, ACL_SELECT) ||
+			 has_privs_of_role(user, ROLE_PG_MONITOR) ||
+			 has_privileges(find_sequence(relid), user, ACL_SELECT)));
 }
 
 bool

@@ -81,7 +81,7 @@ extern Queue *queue_open_relid(Oid relid, int flags);
 extern void queue_close(Queue *queue);
 
 extern bool queue_allows(const Queue *queue, Oid roleid, int rights);
-extern bool queue_table_allows(Oid relid, Oid owner, Oid roleid, int rights);
+extern bool queue_table_allows(Oid relid, Oid owner, Oid user, int rights);
 
 /* Is the current user under the queue's policies, and not one of its monitors? */
 extern bool queue_counts_are_filtered(const Queue *queue);
