@@ -7,6 +7,8 @@
  */
 #include "postgres.h"
 
+#include "access/heaptoast.h"
+#include "access/toast_internals.h"
 #include "miscadmin.h"
 #include "utils/builtins.h"
 #include "utils/timestamp.h"
@@ -141,6 +143,23 @@ queue_header_group(Jsonb *headers)
 	return isnull ? NULL : DatumGetTextPP(group);
 }
 
+/* Returns NULL if the value is small, or does not compress. */
+static void *
+compress(Jsonb *value)
+{
+	if (stored_size(value) <= TOAST_TUPLE_THRESHOLD)
+		return NULL;
+	return DatumGetPointer(
+		toast_compress_datum(JsonbPGetDatum(value), InvalidCompressionMethod));
+}
+
+void
+queue_compress(NewMessage *message)
+{
+	message->stored_message = compress(message->message);
+	message->stored_headers = compress(message->headers);
+}
+
 static void
 build_row(const Queue *queue, const NewMessage *message, Row *row)
 {
@@ -150,8 +169,12 @@ build_row(const Queue *queue, const NewMessage *message, Row *row)
 		group = queue_header_group(message->headers);
 
 	row_set(row, MSG_ID, Int64GetDatum(message->id));
-	row_set_pointer(row, MSG_MESSAGE, message->message);
-	row_set_pointer(row, MSG_HEADERS, message->headers);
+	row_set_pointer(row, MSG_MESSAGE,
+					message->stored_message != NULL ? message->stored_message
+													: message->message);
+	row_set_pointer(row, MSG_HEADERS,
+					message->stored_headers != NULL ? message->stored_headers
+													: message->headers);
 	row_set_pointer(row, MSG_GROUP, group);
 	if (message->visible_at != 0)
 		row_set(row, MSG_VT, TimestampTzGetDatum(message->visible_at));

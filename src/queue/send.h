@@ -26,6 +26,10 @@ typedef struct NewMessage
 	text *dedup_id;
 	TimestampTz visible_at; /* unless zero, in place of the end of the delay */
 
+	/* Unless NULL, the first two as they are to be stored: see queue_compress() */
+	void *stored_message;
+	void *stored_headers;
+
 	/* Results */
 	int64 id;
 	bool duplicate; /* nothing was stored, and id is that of the first send */
@@ -48,6 +52,9 @@ extern text *queue_header_group(Jsonb *headers);
  * QUEUE_DEFAULT).  The checks above are the caller's to make.
  */
 extern void queue_send(Queue *queue, NewMessage *messages, int count, int64 delay);
+
+/* For a message that goes to several queues: do once what storing it would do in each. */
+extern void queue_compress(NewMessage *message);
 
 /* Its second half, for messages that have their ids.  The delay is a true one. */
 extern void queue_store(Queue *queue, const NewMessage *messages, int count, int64 delay);

@@ -73,6 +73,8 @@ topic_publish_change(const char *topic_name, Oid publisher, Jsonb *body, Jsonb *
 
 	topic_check_right(topic, publisher, TOPIC_PUBLISH);
 	wanting = topic_route(topic, &message);
+	if (bms_membership(wanting) == BMS_MULTIPLE)
+		queue_compress(&message);
 	for (int n = -1; (n = bms_next_member(wanting, n)) >= 0;)
 	{
 		const TopicLink *link = list_nth(topic->subscriptions, n);

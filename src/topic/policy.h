@@ -43,6 +43,7 @@ typedef struct Policy
 {
 	PolicyKind kind;
 	List *children;
+	int nexact;          /* FIELD, NONE_OF: the first so many are EQUALS, in order */
 	JsonbValue operand;  /* the key, or what to compare with */
 	bool or_absent;      /* FIELD: it has {"exists": false} */
 	text *pattern;       /* LIKE */
@@ -55,6 +56,12 @@ extern Policy *topic_policy_compile(Jsonb *source);
 
 /* The document may be NULL.  No document can make this fail. */
 extern bool topic_policy_matches(const Policy *policy, Jsonb *document);
+
+/* As lower() does. */
+extern char *topic_policy_fold(const char *string);
+
+/* Orders scalars, by type and then by value. */
+extern int topic_policy_compare(const JsonbValue *a, const JsonbValue *b);
 
 /* The scalars and objects that a value stands for.  Begin with {value}. */
 typedef struct Walk

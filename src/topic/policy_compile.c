@@ -14,7 +14,6 @@
 #include "utils/builtins.h"
 
 #include "common/compat.h"
-#include "queue/queue.h"
 #include "topic/policy.h"
 
 /* A few bytes of jsonb can stand for a number of 100,000 digits. */
@@ -86,6 +85,28 @@ compile_constant(PolicyKind kind, const JsonbValue *value, const char *path)
 	return make_test(kind, value);
 }
 
+static int
+compare_children(const ListCell *a, const ListCell *b)
+{
+	const Policy *first = lfirst(a);
+	const Policy *second = lfirst(b);
+
+	if (first->kind != POLICY_EQUALS || second->kind != POLICY_EQUALS)
+		return (second->kind == POLICY_EQUALS) - (first->kind == POLICY_EQUALS);
+	return topic_policy_compare(&first->operand, &second->operand);
+}
+
+static Policy *
+sort_exact_values(Policy *test)
+{
+	ListCell *cell;
+
+	list_sort(test->children, compare_children);
+	foreach(cell, test->children)
+		test->nexact += ((Policy *) lfirst(cell))->kind == POLICY_EQUALS;
+	return test;
+}
+
 /* Split {"name": operand}. */
 static char *
 split_operator(const JsonbValue *object, const char *path, JsonbValue *operand)
@@ -149,7 +170,7 @@ compile_string_test(const char *name, const JsonbValue *operand, const char *pat
 	if (strcmp(name, "equals-ignore-case") == 0)
 	{
 		test = make_test(POLICY_EQUALS_FOLDED, operand);
-		test->operand.val.string.val = queue_fold_name(string);
+		test->operand.val.string.val = topic_policy_fold(string);
 		return test;
 	}
 
@@ -196,7 +217,7 @@ compile_anything_but(const JsonbValue *operand, const char *path)
 				lappend(test->children, compile_exclusion(name, json_element(&values, i),
 														  element_path(path, i)));
 	}
-	return test;
+	return sort_exact_values(test);
 }
 
 /* The operator at that place in the array, and the number after it. */
@@ -347,7 +368,7 @@ compile_key(const JsonbValue *key, const JsonbValue *value, const char *path, in
 	test = make_test(POLICY_FIELD, key);
 	for (int i = 0; i < json_size(value); i++)
 		add_alternative(test, json_element(value, i), element_path(path, i));
-	return test;
+	return sort_exact_values(test);
 }
 
 static List *

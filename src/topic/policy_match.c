@@ -15,8 +15,8 @@
 #include "catalog/pg_collation.h"
 #include "miscadmin.h"
 #include "utils/builtins.h"
+#include "utils/formatting.h"
 
-#include "queue/queue.h"
 #include "topic/policy.h"
 
 /* Stands in for an object that the document lacks. */
@@ -69,26 +69,26 @@ topic_policy_parse_address(const char *string, inet_struct *address)
 	return inet_pton(v6 ? AF_INET6 : AF_INET, string, address->ipaddr) == 1;
 }
 
-static int
-compare_numbers(const JsonbValue *a, const JsonbValue *b)
-{
-	int order = DatumGetInt32(DirectFunctionCall2(
-		numeric_cmp, NumericGetDatum(a->val.numeric), NumericGetDatum(b->val.numeric)));
-
-	return order < 0 ? POLICY_LESS : order > 0 ? POLICY_GREATER : POLICY_EQUAL;
-}
-
-static bool
-scalars_are_equal(const JsonbValue *a, const JsonbValue *b)
+int
+topic_policy_compare(const JsonbValue *a, const JsonbValue *b)
 {
 	if (a->type != b->type)
-		return false;
+		return (int) a->type - (int) b->type;
+	if (a->type == jbvString && a->val.string.len != b->val.string.len)
+		return a->val.string.len - b->val.string.len;
 	if (a->type == jbvString)
-		return a->val.string.len == b->val.string.len &&
-			   memcmp(a->val.string.val, b->val.string.val, a->val.string.len) == 0;
+		return memcmp(a->val.string.val, b->val.string.val, a->val.string.len);
 	if (a->type == jbvNumeric)
-		return compare_numbers(a, b) == POLICY_EQUAL;
-	return a->type == jbvNull || a->val.boolean == b->val.boolean;
+		return DatumGetInt32(DirectFunctionCall2(numeric_cmp,
+												 NumericGetDatum(a->val.numeric),
+												 NumericGetDatum(b->val.numeric)));
+	return a->type == jbvNull ? 0 : a->val.boolean - b->val.boolean;
+}
+
+static int
+outcome_of(int order)
+{
+	return order < 0 ? POLICY_LESS : order > 0 ? POLICY_GREATER : POLICY_EQUAL;
 }
 
 static bool
@@ -103,11 +103,17 @@ is_like(const JsonbValue *string, const text *pattern)
 	return result;
 }
 
+char *
+topic_policy_fold(const char *string)
+{
+	return str_tolower(string, strlen(string), DEFAULT_COLLATION_OID);
+}
+
 static bool
 folds_to(const JsonbValue *string, const char *wanted)
 {
 	char *copy = json_string(string);
-	char *folded = queue_fold_name(copy);
+	char *folded = topic_policy_fold(copy);
 	bool result = strcmp(folded, wanted) == 0;
 
 	pfree(folded);
@@ -148,6 +154,29 @@ any_gives(const List *tests, const JsonbValue *value, bool answer)
 	return false;
 }
 
+static int
+compare_with_operand(const void *scalar, const void *cell)
+{
+	return topic_policy_compare(scalar,
+								&((Policy *) lfirst((const ListCell *) cell))->operand);
+}
+
+/* A list of exact values may run to thousands, and so may an array in the document. */
+static bool
+any_child_accepts(const Policy *test, const JsonbValue *scalar)
+{
+	if (test->nexact > 0 && bsearch(scalar, list_head(test->children), test->nexact,
+									sizeof(ListCell), compare_with_operand) != NULL)
+		return true;
+
+	for (int i = test->nexact; i < list_length(test->children); i++)
+	{
+		if (holds(list_nth(test->children, i), scalar))
+			return true;
+	}
+	return false;
+}
+
 /* The keys of a nested policy must all be met by one and the same object. */
 static bool
 holds_within(const List *tests, const JsonbValue *value)
@@ -176,7 +205,7 @@ field_holds(const Policy *field, const JsonbValue *value)
 	{
 		if (!IsAJsonbScalar(value))
 			continue;
-		if (any_gives(field->children, value, true))
+		if (any_child_accepts(field, value))
 			return walk_succeed(&walk);
 		present |= is_present(value);
 	}
@@ -207,13 +236,13 @@ holds(const Policy *test, const JsonbValue *value)
 		case POLICY_ANY:
 			return any_gives(test->children, value, true);
 		case POLICY_NONE_OF:
-			return !any_gives(test->children, value, true);
+			return !any_child_accepts(test, value);
 		case POLICY_NESTED:
 			return holds_within(test->children, look_up(value, &test->operand, &member));
 		case POLICY_FIELD:
 			return field_holds(test, look_up(value, &test->operand, &member));
 		case POLICY_EQUALS:
-			return scalars_are_equal(value, &test->operand);
+			return topic_policy_compare(value, &test->operand) == 0;
 		case POLICY_EQUALS_FOLDED:
 			return value->type == jbvString &&
 				   folds_to(value, test->operand.val.string.val);
@@ -221,7 +250,8 @@ holds(const Policy *test, const JsonbValue *value)
 			return value->type == jbvString && is_like(value, test->pattern);
 		case POLICY_COMPARE:
 			return value->type == jbvNumeric &&
-				   (compare_numbers(value, &test->operand) & test->outcomes) != 0;
+				   (outcome_of(topic_policy_compare(value, &test->operand)) &
+					test->outcomes) != 0;
 		case POLICY_NETWORK:
 			return value->type == jbvString && is_in_network(value, &test->network);
 		case POLICY_EXISTS:

@@ -26,8 +26,7 @@ typedef struct Routes
 } Routes;
 
 static Routes
-route_all(const Topic *topic, const NewMessage *messages, int count,
-		  MemoryContext scratch)
+route_all(const Topic *topic, NewMessage *messages, int count, MemoryContext scratch)
 {
 	Routes routes = {NULL,
 					 palloc(list_length(topic->subscriptions) * sizeof(Bitmapset *))};
@@ -42,6 +41,8 @@ route_all(const Topic *topic, const NewMessage *messages, int count,
 		wanting = topic_route(topic, &messages[i]);
 		MemoryContextSwitchTo(old_context);
 
+		if (bms_membership(wanting) == BMS_MULTIPLE)
+			queue_compress(&messages[i]);
 		for (int n = -1; (n = bms_next_member(wanting, n)) >= 0;)
 		{
 			if (!bms_is_member(n, routes.subscriptions))
@@ -96,8 +97,8 @@ open_subscriber(const Topic *topic, const TopicLink *link)
 }
 
 void
-topic_publish(const char *name, const NewMessage *messages, int count,
-			  TopicReceipt report, void *arg)
+topic_publish(const char *name, NewMessage *messages, int count, CopyReporter report,
+			  void *arg)
 {
 	const Topic *topic = topic_find(name, false);
 	NewMessage *copies = palloc(count * sizeof(NewMessage));

@@ -10,10 +10,10 @@
 
 #include "queue/send.h"
 
-typedef void (*TopicReceipt)(const char *queue, int64 msg_id, void *arg);
+typedef void (*CopyReporter)(const char *queue, int64 msg_id, void *arg);
 
 /* Publish as the current user, and report each copy. */
-extern void topic_publish(const char *name, const NewMessage *messages, int count,
-						  TopicReceipt report, void *arg);
+extern void topic_publish(const char *name, NewMessage *messages, int count,
+						  CopyReporter report, void *arg);
 
 #endif /* SYNC_EXT_TOPIC_PUBLISH_H */

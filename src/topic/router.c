@@ -66,14 +66,7 @@ root_of(const TopicLink *link)
 static bool
 is_exact_field(const Policy *field)
 {
-	ListCell *cell;
-
-	foreach(cell, field->children)
-	{
-		if (((Policy *) lfirst(cell))->kind != POLICY_EQUALS)
-			return false;
-	}
-	return !field->or_absent;
+	return field->nexact == list_length(field->children) && !field->or_absent;
 }
 
 static void

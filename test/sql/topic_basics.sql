@@ -28,6 +28,10 @@ SELECT message, group_id FROM mq.pop('eu', 10);
 SELECT count(*) FROM mq.publish_batch('orders', '{}');
 SELECT mq.purge('all'), mq.purge('big');
 
+-- A large message is compressed once, for all its copies.
+SELECT count(*) FROM mq.publish('orders', to_jsonb(repeat('x', 50000)), jsonb_build_object('region', 'eu', 'pad', repeat('y', 5000)));
+SELECT length(message #>> '{}'), length(headers ->> 'pad') FROM unnest('{all,eu}'::text[]) AS queue, mq.pop(queue);
+
 -- All or none.
 SELECT pg_temp.try($$ mq.publish('orders', jsonb_build_object('total', 101, 'pad', repeat('x', 2000))) $$);
 BEGIN;
