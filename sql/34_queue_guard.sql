@@ -24,7 +24,8 @@ BEGIN
            OR NOT pg_has_role(author, c.relowner, 'USAGE')
               AND EXISTS (SELECT FROM pg_class AS q JOIN pg_trigger ON tgrelid = q.oid
                           WHERE q.relnamespace = c.relnamespace
-                            AND tgfoid = 'sync_ext.queue_changed'::regproc
+                            AND tgfoid IN (SELECT oid FROM pg_proc WHERE proname = 'queue_changed'
+                                           AND pronamespace = 'sync_ext'::regnamespace)
                             AND q.relname = regexp_replace(c.relname, '^[a-z]+_', 'q_')::name));
 
     IF FOUND THEN

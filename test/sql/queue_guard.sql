@@ -5,6 +5,7 @@
 CREATE ROLE regress_grantee;
 CREATE SCHEMA regress_code AUTHORIZATION regress_grantee;
 SELECT mq.create('q', max_receives => 0);
+ALTER TRIGGER queue_changed ON mq.q_q RENAME TO renamed;
 GRANT ALL ON ALL TABLES IN SCHEMA mq TO regress_grantee;
 
 SET ROLE regress_grantee;
