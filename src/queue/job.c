@@ -11,6 +11,8 @@
  */
 #include "postgres.h"
 
+#include "miscadmin.h"
+#include "utils/acl.h"
 #include "utils/builtins.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
@@ -150,11 +152,20 @@ status_of_finished(const Row *job, Row *status)
 	row_set_from(status, REPORT_FINISHED_AT, job, JOB_FINISHED_AT);
 }
 
-/*
- * One snapshot serves for both tables, so a job that is ending is in one of them.
- * No policy can be asked about a message that has gone; whoever is under policies
- * therefore sees no finished jobs.
- */
+/* The queue's policies cannot be asked about a message that has gone; those of the jobs
+ * can. */
+static bool
+policies_show_job(Queue *queue, const Row *job)
+{
+	Table jobs = *queue_table(queue, TABLE_JOBS);
+
+	jobs.caller_policies = true;
+	return pg_class_aclcheck(RelationGetRelid(jobs.rel), GetUserId(), ACL_SELECT) ==
+			   ACLCHECK_OK &&
+		   qtable_shows(&jobs, job);
+}
+
+/* One snapshot serves for both tables, so a job that is ending is in one of them. */
 static bool
 look_at_job(Queue *queue, int64 id, Row *status, TimestampTz *next_change)
 {
@@ -172,8 +183,9 @@ look_at_job(Queue *queue, int64 id, Row *status, TimestampTz *next_change)
 	}
 	else
 	{
-		known = !messages->caller_policies && find_job(queue, id, snapshot, &row) &&
-				row_int64(&row, JOB_EXPIRES_AT) > now;
+		known = find_job(queue, id, snapshot, &row) &&
+				row_int64(&row, JOB_EXPIRES_AT) > now &&
+				(!messages->caller_policies || policies_show_job(queue, &row));
 		if (known)
 			status_of_finished(&row, status);
 	}

@@ -52,6 +52,17 @@ SET ROLE regress_second;
 SELECT queue_length, dead_letters FROM mq.metrics('t');
 RESET ROLE;
 
+-- A finished job is shown by the policies of its own table.
+SET ROLE regress_second;
+SELECT count(*) FROM mq.status('t', 1);
+RESET ROLE;
+GRANT SELECT ON mq.jobs_t TO regress_second;
+CREATE POLICY done ON mq.jobs_t USING (state = 'done');
+SET ROLE regress_second;
+SELECT msg_id, state, result FROM generate_series(1, 2) AS id, mq.status('t', id);
+RESET ROLE;
+DROP POLICY done ON mq.jobs_t;
+
 -- It is lifted likewise, but for a table that has policies of its own.
 CREATE POLICY own ON mq.a_t USING (group_id = current_user);
 ALTER TABLE mq.q_t DISABLE ROW LEVEL SECURITY;
