@@ -22,6 +22,14 @@
 #define ID_SLACK 16
 #define TIME_SLACK 1000
 
+/*
+ * A B-tree scan tests all of a leaf's entries within its bounds at once, which for a
+ * read of one is dearer than the descent.  So it covers this many ids, and then more.
+ */
+#define FIRST_STRIDE 24
+#define STRIDE_GROWTH 4
+#define LONGEST_STRIDE 1000
+
 /* Clearing the way this far ahead spares the next scans even their descent. */
 #define LOOKAHEAD (USECS_PER_SEC / 10)
 
@@ -185,6 +193,7 @@ qlane_begin(LaneScan *lane, Table *table, int index, int64 horizon)
 	lane->void_xid = InvalidTransactionId;
 	lane->own_stake.xid = InvalidTransactionId;
 	lane->row_untaken = false;
+	lane->stride = FIRST_STRIDE;
 	lane->trusted = qshape_sees_all_writes(&table->shape);
 
 	shared = lock_lane(table, lane->def->lane);
@@ -321,6 +330,7 @@ qlane_stake(LaneScan *lane, int count)
 		qstakes_add(&table->lanes->stakes, own);
 		lane->own_stake = own;
 		lane->taken_through = id - 1;
+		lane->stride = count;
 		range->high.major = Max(range->high.major, own.high);
 	}
 	unlock_lanes(table);
@@ -339,6 +349,16 @@ qlane_took_row(LaneScan *lane)
 		lane->taken_through = Min(qlane_lower_bound(lane), lane->own_stake.high);
 }
 
+static void
+bound_by_stride(LaneScan *lane, int64 low)
+{
+	if (lane->stride > LONGEST_STRIDE)
+		return;
+	if (low <= PG_INT64_MAX - lane->stride)
+		lane->bound = Min(lane->bound, low + lane->stride - 1);
+	lane->stride *= STRIDE_GROWTH;
+}
+
 /* Descend to the low end of the current range, unless that moves instead. */
 static void
 enter_range(LaneScan *lane)
@@ -349,8 +369,12 @@ enter_range(LaneScan *lane)
 
 	lane->advanced = true;
 	lane->bound = Min(range->high.major, lane->limit);
-	if (lane->def->lane == LANE_FRESH && jump_stake(lane))
-		return;
+	if (lane->def->lane == LANE_FRESH)
+	{
+		if (jump_stake(lane))
+			return;
+		bound_by_stride(lane, range->low.major);
+	}
 
 	qscan_restart(scan);
 	if (lane->def->ncolumns > 1)

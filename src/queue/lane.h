@@ -40,6 +40,7 @@ typedef struct LaneScan
 	TransactionId void_xid; /* of the last stake that proved void */
 	Stake own_stake;        /* not yet fulfilled, if its xid is valid */
 	int64 taken_through;
+	int64 stride; /* how many ids the next index scan covers */
 	bool row_untaken;
 } LaneScan;
 
