@@ -30,6 +30,7 @@ COMMENT ON TABLE sync_ext.marks IS
 
 CREATE TABLE sync_ext.runs (
     began_at timestamptz NOT NULL,
+    origin bigint NOT NULL,
     previous_end pg_lsn NOT NULL
 ) USING heap;
 CREATE INDEX runs_index ON sync_ext.runs (began_at);

@@ -97,6 +97,21 @@ INSERT INTO docs (id) VALUES (10);
 COMMIT;
 SELECT array_agg(id ORDER BY id) FROM docs;
 
+-- A swap under one constraint survives a mutation that breaks another, on a partition's too.
+CREATE TABLE cards (id int PRIMARY KEY, pos int, doc int REFERENCES docs INITIALLY DEFERRED) PARTITION BY RANGE (id);
+CREATE TABLE all_cards PARTITION OF cards (UNIQUE (pos) INITIALLY DEFERRED) DEFAULT;
+INSERT INTO cards VALUES (1, 1), (2, 2);
+SELECT sync.enable('cards');
+SELECT pg_temp.outcomes(json_strip_nulls(sync.push('{cards}', $$[
+    {"table": "cards", "op": "update", "item": {"id": 1, "_version": 1, "pos": 2}},
+    {"table": "cards", "op": "put", "item": {"id": 3, "doc": 99}},
+    {"table": "cards", "op": "update", "item": {"id": 2, "_version": 1, "pos": 1}}]$$)));
+SELECT pg_temp.outcomes(json_strip_nulls(sync.push('{cards}', $$[
+    {"table": "cards", "op": "put", "item": {"id": 4, "pos": 1}},
+    {"table": "cards", "op": "put", "item": {"id": 5, "doc": 99}},
+    {"table": "cards", "op": "put", "item": {"id": 6, "pos": 6}}]$$)));
+DROP TABLE cards;
+
 -- The caller's other deferred triggers are not fired early, with the rights of whoever pushes.
 CREATE TABLE elsewhere (id int);
 CREATE FUNCTION pg_temp.tell() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN RAISE NOTICE 'fired'; RETURN NULL; END $$;
@@ -105,7 +120,18 @@ BEGIN;
 INSERT INTO elsewhere VALUES (1);
 SELECT pg_temp.push_docs('{{40,1},{41,99}}');
 COMMIT;
+
+-- Nor is a stranger's that has the name of one of the table's constraints.
+CREATE ROLE regress_namesake;
+ALTER TABLE elsewhere OWNER TO regress_namesake;
+ALTER TABLE elsewhere RENAME CONSTRAINT tell TO docs_parent_fkey;
+BEGIN;
+INSERT INTO elsewhere VALUES (1);
+ALTER FUNCTION pg_temp.push_docs SECURITY DEFINER;
+SELECT pg_temp.push_docs('{{42,1}}');
+COMMIT;
 DROP TABLE docs, elsewhere;
+DROP ROLE regress_namesake;
 
 -- Atomic: all or nothing.
 SELECT pg_temp.error(format($$SELECT sync.push('{items}', '[{"table": "items", "op": "put", "item": {"id": 3}}, %s]',

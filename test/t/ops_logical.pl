@@ -50,6 +50,11 @@ my $clients = shop_clients($subscriber);
 $subscriber->rotate_logfile;
 $subscriber->restart;
 
+# The first copy brings a run that began after the subscriber's, at an earlier LSN.
+sql($subscriber, q{SELECT sync.pull('shop.items'); SELECT pg_switch_wal()}) for 1 .. 3;
+$publisher->restart;
+sql($publisher, q{SELECT sync.pull('shop.items')});
+
 sql($publisher, 'CREATE PUBLICATION everything FOR ALL TABLES');
 sql($subscriber, sprintf q{CREATE SUBSCRIPTION everything CONNECTION '%s dbname=postgres' PUBLICATION everything},
 	$publisher->connstr);
@@ -58,6 +63,7 @@ replicated('the first copy keeps metadata and tombstones');
 clients_converge($subscriber, $clients, "the subscriber's clients get it");
 clients_converge($subscriber, $strangers, "the publisher's start over there", pull => 'reset');
 
+$subscriber->restart;
 trade($publisher, 2);
 replicated('changes are replicated');
 clients_converge($subscriber, $clients, 'and reach clients as deltas', pull => '3 changes', query => '3 changes');

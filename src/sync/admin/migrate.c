@@ -18,6 +18,7 @@
 #include "catalog/pg_inherits.h"
 #include "commands/trigger.h"
 #include "miscadmin.h"
+#include "storage/lmgr.h"
 #include "utils/acl.h"
 #include "utils/lsyscache.h"
 #include "utils/snapmgr.h"
@@ -146,9 +147,16 @@ prepare_concurrent_detach(const AlterTableStmt *statement, Oid partition)
 {
 	Migration migration;
 
-	if (begin_early(&migration, statement) &&
-		list_member_oid(sync_inheritance_parents(partition), migration.relid) &&
-		has_rows(partition))
+	if (!begin_early(&migration, statement))
+		return;
+
+	/* These are the locks that the command is about to take. */
+	LockRelationOid(migration.relid, ShareUpdateExclusiveLock);
+	if (!list_member_oid(sync_inheritance_parents(partition), migration.relid))
+		return;
+	LockRelationOid(partition, ShareUpdateExclusiveLock);
+
+	if (has_rows(partition))
 		sync_reset_clients(migration.root, migration.settings, "partition detached");
 }
 

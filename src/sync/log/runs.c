@@ -33,6 +33,7 @@
 typedef enum RunColumn
 {
 	RUN_BEGAN_AT,
+	RUN_ORIGIN,
 	RUN_PREVIOUS_END
 } RunColumn;
 
@@ -43,13 +44,21 @@ run_field(const Probe *runs, RunColumn column)
 	return runs->slot->tts_values[column];
 }
 
+/* Logical replication may have copied another database's runs in among ours. */
 static bool
 find_run(Probe *runs, StrategyNumber strategy, RegProcedure function, TimestampTz run)
 {
+	ScanDirection direction =
+		strategy == BTLessStrategyNumber ? BackwardScanDirection : ForwardScanDirection;
+
 	sync_probe_where(runs, 0, 1, strategy, function, TimestampTzGetDatum(run));
 	sync_probe_start(runs, SnapshotSelf);
-	return sync_probe_next(runs, strategy == BTLessStrategyNumber ? BackwardScanDirection
-																  : ForwardScanDirection);
+	while (sync_probe_next(runs, direction))
+	{
+		if (DatumGetInt64(run_field(runs, RUN_ORIGIN)) == sync_origin())
+			return true;
+	}
+	return false;
 }
 
 /* 0 if there has been none. */
@@ -65,7 +74,8 @@ last_run(Probe *runs)
  * A copy that was taken during the last run has been through recovery, which ends
  * where the copy does.  But there may have been another start since, in which
  * nobody called us.  Recovery also empties the canary, so we can at least tell
- * that it happened; we then vouch for nothing on this timeline.
+ * that it happened; we then vouch for nothing on this timeline.  Only two recoveries
+ * with no call between them pass for one.
  */
 static XLogRecPtr
 end_of_last_run(bool canary_lives)
@@ -88,6 +98,7 @@ begin_run(Probe *runs)
 	TimestampTz run = Max(now, earliest);
 
 	sync_appender_set(appender, RUN_BEGAN_AT, TimestampTzGetDatum(run));
+	sync_appender_set(appender, RUN_ORIGIN, Int64GetDatum(sync_origin()));
 	sync_appender_set(appender, RUN_PREVIOUS_END,
 					  LSNGetDatum(end_of_last_run(canary_lives)));
 	(void) sync_appender_add(appender, true);

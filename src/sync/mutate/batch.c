@@ -14,23 +14,14 @@
  */
 #include "postgres.h"
 
-#include "access/genam.h"
-#include "access/htup_details.h"
-#include "access/table.h"
-#include "catalog/dependency.h"
-#include "catalog/pg_constraint.h"
-#include "catalog/pg_namespace.h"
-#include "commands/trigger.h"
 #include "miscadmin.h"
-#include "nodes/makefuncs.h"
-#include "utils/acl.h"
-#include "utils/lsyscache.h"
-#include "utils/rel.h"
-#include "utils/syscache.h"
 
 #include "common/attempt.h"
-#include "common/compat.h"
 #include "sync/mutate/batch.h"
+#include "sync/mutate/deferred.h"
+
+/* How many broken constraints we take one by one, before we take them all. */
+#define MAX_SINGLED_OUT 3
 
 /* How long a chain of steps may be, in which each waits for a later one. */
 #define MAX_RETRIALS 10
@@ -38,70 +29,20 @@
 typedef struct Runner
 {
 	const Batch *batch;
-	List *constraints;  /* of RangeVar: the deferrable ones */
+	List *constraints;  /* the deferrable ones */
+	List *broken;       /* those of them that the steps are known to break */
 	ErrorData **errors; /* by step: why it is rejected untried; or NULL */
 	ErrorData **suspects;
 	int next;
 	int end;
 } Runner;
 
-static List *
-add_if_deferrable(List *names, Oid constraint)
-{
-	HeapTuple tuple = SearchSysCacheCopy1(CONSTROID, ObjectIdGetDatum(constraint));
-	Form_pg_constraint form;
-
-	if (!HeapTupleIsValid(tuple))
-		return names;
-	form = (Form_pg_constraint) GETSTRUCT(tuple);
-	if (!form->condeferrable || object_aclcheck(NamespaceRelationId, form->connamespace,
-												GetUserId(), ACL_USAGE) != ACLCHECK_OK)
-		return names;
-	return list_append_unique(names, makeRangeVar(get_namespace_name(form->connamespace),
-												  NameStr(form->conname), -1));
-}
-
-/*
- * SET CONSTRAINTS ALL would also fire what the caller has queued elsewhere, and
- * under a SECURITY DEFINER function it would do so with that function's rights.
- */
-static List *
-deferrable_constraints(const List *relids)
-{
-	List *names = NIL;
-	ListCell *cell;
-
-	foreach(cell, relids)
-	{
-		Relation rel = table_open(lfirst_oid(cell), NoLock);
-		ListCell *index;
-
-		for (int i = 0; i < rel->trigdesc->numtriggers; i++)
-		{
-			if (rel->trigdesc->triggers[i].tgdeferrable)
-				names = add_if_deferrable(names, rel->trigdesc->triggers[i].tgconstraint);
-		}
-
-		/* A partitioned table's unique constraints have triggers only in its leaves. */
-		if (rel->rd_rel->relkind == RELKIND_PARTITIONED_TABLE)
-		{
-			foreach(index, RelationGetIndexList(rel))
-				names = add_if_deferrable(names, get_index_constraint(lfirst_oid(index)));
-		}
-		table_close(rel, NoLock);
-	}
-	return names;
-}
-
 /* These are for attempt_call(), which rolls back those that return false. */
 
 static bool
-check_constraints(void *arg)
+check_constraints(void *runner)
 {
-	ConstraintsSetStmt *statement = makeNode(ConstraintsSetStmt);
-
-	statement->constraints = ((Runner *) arg)->constraints;
-	AfterTriggerSetState(statement);
+	sync_deferred_check(((Runner *) runner)->constraints);
 	return false;
 }
 
@@ -166,9 +107,9 @@ run_step(void *arg)
 }
 
 /*
- * The suspects are the steps that fail when no constraint is deferred.  One may
- * only have come too early, as a child before its parent: the culprits are those
- * that still fail after all the others.
+ * The suspects are the steps that fail when the broken constraints are not deferred.
+ * One may only have come too early, as a child before its parent: the culprits are
+ * those that still fail after all the others.
  */
 static bool
 find_culprits(void *arg)
@@ -177,7 +118,7 @@ find_culprits(void *arg)
 	int count = runner->batch->count;
 	bool progress = true;
 
-	(void) check_constraints(runner);
+	sync_deferred_check(runner->broken);
 	for (runner->next = 0; runner->next < count; runner->next++)
 		runner->errors[runner->next] = runner->suspects[runner->next] =
 			attempt_call(run_step, runner);
@@ -202,7 +143,7 @@ void
 sync_batch_run(const Batch *batch)
 {
 	Runner runner = {.batch = batch,
-					 .constraints = deferrable_constraints(batch->relids),
+					 .constraints = sync_deferred_list(batch->relids),
 					 .errors = palloc0(batch->count * sizeof(ErrorData *))};
 	ErrorData *error;
 
@@ -212,16 +153,25 @@ sync_batch_run(const Batch *batch)
 		run_all(&runner);
 		return;
 	}
-	if (attempt_call(run_and_check, &runner) == NULL)
-		return;
 
+	/* The others stay deferred, so that steps which hold only together still do. */
 	runner.suspects = palloc0(batch->count * sizeof(ErrorData *));
-	if ((error = attempt_call(find_culprits, &runner)) != NULL)
-		ReThrowError(error);
-	if (attempt_call(run_and_check, &runner) == NULL)
-		return;
+	for (int round = 0; (error = attempt_call(run_and_check, &runner)) != NULL; round++)
+	{
+		RangeVar *broken = sync_deferred_named(runner.constraints, error);
 
-	/* The others held only in another order.  Without any suspect they held in this. */
-	runner.errors = runner.suspects;
-	(void) run_and_check(&runner);
+		if (runner.broken == runner.constraints)
+		{
+			/* The steps held only in another order.  With no suspect they held in this.
+			 */
+			runner.errors = runner.suspects;
+			(void) run_and_check(&runner);
+			return;
+		}
+		runner.broken = broken != NULL && round < MAX_SINGLED_OUT
+							? list_append_unique_ptr(runner.broken, broken)
+							: runner.constraints;
+		if ((error = attempt_call(find_culprits, &runner)) != NULL)
+			ReThrowError(error);
+	}
 }
