@@ -54,8 +54,8 @@ demand_cluster(void)
 {
 	if (cluster == NULL)
 		cluster = shared_cluster_area(SHARED_DEMAND,
-									  offsetof(ClusterDemand, tenants) +
-										  max_worker_processes * sizeof(Tenant),
+									  offsetof(ClusterDemand, connected) +
+										  max_worker_processes * sizeof(ConnectedWorker),
 									  init_cluster);
 	return cluster;
 }

@@ -50,11 +50,11 @@ typedef struct DatabaseDemand
 } DatabaseDemand;
 
 /* A worker that is connected to a database, or about to be. */
-typedef struct Tenant
+typedef struct ConnectedWorker
 {
 	pid_t pid; /* 0 in a free entry */
 	Oid dboid;
-} Tenant;
+} ConnectedWorker;
 
 typedef struct ClusterDemand
 {
@@ -64,8 +64,8 @@ typedef struct ClusterDemand
 	bool registered;            /* does the postmaster know of a launcher? */
 	TimestampTz starved_since;  /* 0 if the last request for a slot succeeded */
 	TimestampTz last_refusal_at;
-	bool new_database;                     /* does a database wait to be listed? */
-	Tenant tenants[FLEXIBLE_ARRAY_MEMBER]; /* max_worker_processes of them */
+	bool new_database; /* does a database wait to be listed? */
+	ConnectedWorker connected[FLEXIBLE_ARRAY_MEMBER]; /* max_worker_processes of them */
 } ClusterDemand;
 
 extern ClusterDemand *demand_cluster(void);

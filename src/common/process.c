@@ -51,7 +51,7 @@ static const struct
 	{"synchronous_commit", "local", true},
 };
 
-static Tenant *my_tenancy;
+static ConnectedWorker *my_entry;
 static WorkerPost *my_post;
 static DatabaseDemand *my_database;
 
@@ -107,28 +107,28 @@ worker_pause(int milliseconds)
 }
 
 static void
-end_tenancy(int code, Datum arg)
+withdraw(int code, Datum arg)
 {
 	ClusterDemand *cluster = demand_cluster();
 
 	LWLockAcquire(&cluster->lock, LW_EXCLUSIVE);
-	my_tenancy->pid = 0;
+	my_entry->pid = 0;
 	LWLockRelease(&cluster->lock);
 }
 
-/* There is a free entry, as each tenant holds one of as many worker slots. */
+/* There is a free entry, as each worker holds one of as many worker slots. */
 static void
-begin_tenancy(Oid dboid)
+enrol(Oid dboid)
 {
 	ClusterDemand *cluster = demand_cluster();
 
 	LWLockAcquire(&cluster->lock, LW_EXCLUSIVE);
-	for (my_tenancy = cluster->tenants; my_tenancy->pid != 0; my_tenancy++)
+	for (my_entry = cluster->connected; my_entry->pid != 0; my_entry++)
 		;
-	*my_tenancy = (Tenant){MyProcPid, dboid};
+	*my_entry = (ConnectedWorker){MyProcPid, dboid};
 	LWLockRelease(&cluster->lock);
 
-	before_shmem_exit(end_tenancy, 0);
+	before_shmem_exit(withdraw, 0);
 	demand_wake_launcher();
 }
 
@@ -139,7 +139,7 @@ worker_connect(void)
 
 	memcpy(&task, MyBgworkerEntry->bgw_extra, sizeof(WorkerTask));
 	worker_handle_signals();
-	begin_tenancy(task.dboid);
+	enrol(task.dboid);
 	BackgroundWorkerInitializeConnectionByOid(task.dboid, task.roleid, 0);
 	return task;
 }

@@ -24,6 +24,7 @@
 #include "common/compat.h"
 #include "common/time_limit.h"
 #include "consumer/call.h"
+#include "consumer/tally.h"
 #include "queue/args.h"
 #include "queue/settle.h"
 #include "queue/store.h"

@@ -20,6 +20,7 @@
 #include "common/wakeup.h"
 #include "consumer/dispatcher.h"
 #include "consumer/seat.h"
+#include "consumer/tally.h"
 #include "queue/args.h"
 #include "queue/claim.h"
 
@@ -114,14 +115,13 @@ serve(Visit *visit, Queue *queue, const Consumer *consumer)
 
 	/* Nothing tells us that an obstacle has gone, or that a runner never arrived. */
 	look_again_soon();
-	if (tally_read(consumer).next_start_at > GetCurrentTimestamp() ||
-		consumer_obstacle(consumer, &function) != NULL)
+	if (tally_is_holding_off(consumer) || consumer_obstacle(consumer, &function) != NULL)
 		return NOTHING_STARTED;
 
-	tally_hold_off(consumer, RETRY_PAUSE);
+	tally_hold_off(consumer, true);
 	if (worker_start("consumer", "consumer_runner_main", &task, NULL))
 		return RUNNER_STARTED;
-	tally_hold_off(consumer, 0);
+	tally_hold_off(consumer, false);
 	return NO_SLOT;
 }
 

@@ -15,9 +15,6 @@
 /* When worker slots are short, a runner gives its own up after this long. */
 #define TIME_SLICE (1 * USECS_PER_SEC)
 
-/* The wait before trying again what has failed. */
-#define RETRY_PAUSE (1 * USECS_PER_SEC)
-
 /* Entry points, which the postmaster finds by name. */
 extern PGDLLEXPORT void consumer_dispatcher_main(Datum arg);
 extern PGDLLEXPORT void consumer_runner_main(Datum arg);

@@ -25,6 +25,7 @@
 #include "common/wakeup.h"
 #include "consumer/call.h"
 #include "consumer/dispatcher.h"
+#include "consumer/tally.h"
 
 #define LINGER (5 * USECS_PER_SEC)
 
@@ -344,7 +345,7 @@ take_seat(void)
 
 	/* Let the dispatcher start another runner, should it want one. */
 	if (runner.seat != NULL)
-		tally_hold_off(call->consumer, 0);
+		tally_hold_off(call->consumer, false);
 	end_transaction();
 	return runner.seat != NULL;
 }
@@ -375,7 +376,7 @@ report_breakdown(const char *error)
 	if (call->consumer != NULL)
 	{
 		tally_failure(call->consumer, error);
-		tally_hold_off(call->consumer, RETRY_PAUSE);
+		tally_hold_off(call->consumer, true);
 	}
 	end_transaction();
 }

@@ -1,13 +1,12 @@
 /*-------------------------------------------------------------------------
  *
  * seat.c
- *	  What the runners, the dispatcher and the view share in memory.
+ *	  Who is running for which queue, and what they hold.
  *
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
 
-#include "mb/pg_wchar.h"
 #include "miscadmin.h"
 #include "storage/ipc.h"
 #include "utils/timestamp.h"
@@ -20,33 +19,28 @@
 /* As many again as can be occupied, so that abandoned ones can wait their turn. */
 #define NUM_SEATS (2 * max_worker_processes)
 
-typedef struct Hall
+typedef struct SeatTable
 {
 	LWLock lock; /* protects who has which seat, and each seat's count */
 	Seat seats[FLEXIBLE_ARRAY_MEMBER];
-} Hall;
+} SeatTable;
 
-typedef struct TallyArea
-{
-	Tally tally;
-	LWLock lock;
-} TallyArea;
-
-static Hall *hall;
+static SeatTable *table;
 
 static void
-init_hall(void *area)
+init_table(void *area)
 {
-	LWLockInitialize(&((Hall *) area)->lock, shared_tranche_id());
+	LWLockInitialize(&((SeatTable *) area)->lock, shared_tranche_id());
 }
 
 static void
-lock_hall(LWLockMode mode)
+lock_table(LWLockMode mode)
 {
-	if (hall == NULL)
-		hall = shared_cluster_area(
-			SHARED_SEATS, offsetof(Hall, seats) + NUM_SEATS * sizeof(Seat), init_hall);
-	LWLockAcquire(&hall->lock, mode);
+	if (table == NULL)
+		table = shared_cluster_area(SHARED_SEATS,
+									offsetof(SeatTable, seats) + NUM_SEATS * sizeof(Seat),
+									init_table);
+	LWLockAcquire(&table->lock, mode);
 }
 
 static bool
@@ -60,7 +54,7 @@ count_seats(Oid queue)
 {
 	Census census = {0};
 
-	for (const Seat *seat = hall->seats; seat < hall->seats + NUM_SEATS; seat++)
+	for (const Seat *seat = table->seats; seat < table->seats + NUM_SEATS; seat++)
 	{
 		census.runners_in_cluster += seat->pid != 0;
 		if (!serves(seat, queue))
@@ -77,9 +71,9 @@ seat_census(Oid queue)
 {
 	Census census;
 
-	lock_hall(LW_SHARED);
+	lock_table(LW_SHARED);
 	census = count_seats(queue);
-	LWLockRelease(&hall->lock);
+	LWLockRelease(&table->lock);
 	return census;
 }
 
@@ -98,11 +92,11 @@ leave_seat(int code, Datum arg)
 {
 	Seat *seat = (Seat *) DatumGetPointer(arg);
 
-	lock_hall(LW_EXCLUSIVE);
+	lock_table(LW_EXCLUSIVE);
 	seat->pid = 0;
 	if (seat->count == 0)
 		seat->dboid = InvalidOid;
-	LWLockRelease(&hall->lock);
+	LWLockRelease(&table->lock);
 	demand_worker(WORKER_DISPATCHER, GetCurrentTimestamp());
 }
 
@@ -112,7 +106,7 @@ choose_seat(Oid queue)
 {
 	Seat *best = NULL;
 
-	for (Seat *seat = hall->seats; seat < hall->seats + NUM_SEATS; seat++)
+	for (Seat *seat = table->seats; seat < table->seats + NUM_SEATS; seat++)
 	{
 		if (seat->pid != 0)
 			continue;
@@ -132,7 +126,7 @@ seat_take(Oid queue, int max_concurrency)
 {
 	Seat *seat = NULL;
 
-	lock_hall(LW_EXCLUSIVE);
+	lock_table(LW_EXCLUSIVE);
 	if (count_seats(queue).runners < max_concurrency)
 	{
 		seat = choose_seat(queue);
@@ -140,7 +134,7 @@ seat_take(Oid queue, int max_concurrency)
 		seat->queue = queue;
 		seat->pid = MyProcPid;
 	}
-	LWLockRelease(&hall->lock);
+	LWLockRelease(&table->lock);
 
 	if (seat != NULL)
 		before_shmem_exit(leave_seat, PointerGetDatum(seat));
@@ -159,79 +153,24 @@ seat_hold(Seat *seat, const List *deliveries)
 	foreach(cell, deliveries)
 		*ids++ = ((Delivery *) lfirst(cell))->receipt.id;
 
-	lock_hall(LW_EXCLUSIVE);
+	lock_table(LW_EXCLUSIVE);
 	seat->lease = first->receipt.lease;
 	seat->lease_end = first->vt;
 	seat->ids = pointer;
 	seat->count = list_length(deliveries);
-	LWLockRelease(&hall->lock);
+	LWLockRelease(&table->lock);
 }
 
 void
 seat_clear(Seat *seat)
 {
-	lock_hall(LW_EXCLUSIVE);
+	lock_table(LW_EXCLUSIVE);
 	forget_claim(seat);
-	LWLockRelease(&hall->lock);
+	LWLockRelease(&table->lock);
 }
 
 const int64 *
 seat_ids(const Seat *seat)
 {
 	return dsa_get_address(shared_heap(), seat->ids);
-}
-
-static void
-init_tally(void *area)
-{
-	LWLockInitialize(&((TallyArea *) area)->lock, shared_tranche_id());
-}
-
-Tally *
-tally_lock(const Consumer *consumer)
-{
-	TallyArea *area = shared_area(consumer->relid, sizeof(TallyArea), init_tally);
-
-	LWLockAcquire(&area->lock, LW_EXCLUSIVE);
-	return &area->tally;
-}
-
-void
-tally_unlock(Tally *tally)
-{
-	LWLockRelease(&((TallyArea *) tally)->lock);
-}
-
-Tally
-tally_read(const Consumer *consumer)
-{
-	Tally *tally = tally_lock(consumer);
-	Tally copy = *tally;
-
-	tally_unlock(tally);
-	return copy;
-}
-
-void
-tally_failure(const Consumer *consumer, const char *error)
-{
-	int length = pg_mbcliplen(error, (int) strlen(error), MAX_ERROR_BYTES - 1);
-	TimestampTz now = GetCurrentTimestamp();
-	Tally *tally = tally_lock(consumer);
-
-	tally->failures++;
-	tally->failing = true;
-	tally->last_error_at = now;
-	strlcpy(tally->last_error, error, length + 1);
-	tally_unlock(tally);
-}
-
-void
-tally_hold_off(const Consumer *consumer, int64 duration)
-{
-	TimestampTz until = GetCurrentTimestamp() + duration;
-	Tally *tally = tally_lock(consumer);
-
-	tally->next_start_at = until;
-	tally_unlock(tally);
 }

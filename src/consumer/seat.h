@@ -1,7 +1,7 @@
 /*-------------------------------------------------------------------------
  *
  * seat.h
- *	  What the runners, the dispatcher and the view share in memory.
+ *	  Who is running for which queue, and what they hold.
  *
  *-------------------------------------------------------------------------
  */
@@ -13,8 +13,6 @@
 #include "utils/dsa.h"
 
 #include "consumer/consumer.h"
-
-#define MAX_ERROR_BYTES 512
 
 /* A runner's place.  While the runner lives, it alone writes here. */
 typedef struct Seat
@@ -53,27 +51,5 @@ extern void seat_clear(Seat *seat);
 extern const int64 *seat_ids(const Seat *seat);
 
 extern Census seat_census(Oid queue);
-
-/* A consumer's record, since it was attached or the server started. */
-typedef struct Tally
-{
-	int64 calls;
-	int64 failures;
-	bool failing; /* did the last call fail? */
-	TimestampTz last_error_at;
-	char last_error[MAX_ERROR_BYTES];
-
-	/* Until then a runner is on its way, or has just failed to start. */
-	TimestampTz next_start_at;
-} Tally;
-
-/* The consumer must be locked.  Do nothing that can fail between the two. */
-extern Tally *tally_lock(const Consumer *consumer);
-extern void tally_unlock(Tally *tally);
-
-/* These lock it themselves. */
-extern Tally tally_read(const Consumer *consumer);
-extern void tally_failure(const Consumer *consumer, const char *error);
-extern void tally_hold_off(const Consumer *consumer, int64 duration);
 
 #endif /* SYNC_EXT_CONSUMER_SEAT_H */

@@ -18,6 +18,7 @@
 #include "common/compat.h"
 #include "consumer/attach.h"
 #include "consumer/seat.h"
+#include "consumer/tally.h"
 #include "queue/args.h"
 #include "queue/metrics.h"
 

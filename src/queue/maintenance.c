@@ -129,7 +129,10 @@ bury_timed_out(Step *step, Table *messages)
 	LaneScan lane;
 
 	qlane_begin(&lane, messages, MSG_BY_VT, step->now);
-	qlane_skip_below(&lane, step->bookmark);
+
+	/* A bookmark is of no use once the clock has been set back. */
+	if (step->bookmark <= step->now - LEASE_LAG)
+		qlane_skip_below(&lane, step->bookmark);
 	step->bookmark = step->now - LEASE_LAG;
 	while (step->rows_left > 0 && qlane_next(&lane))
 	{

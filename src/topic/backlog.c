@@ -131,12 +131,12 @@ static bool
 begin_scan(BacklogScan *scan, const char *index_name, LOCKMODE lockmode,
 		   Snapshot snapshot, int nkeys, ScanKey keys)
 {
-	Oid index = catalog_own_relation(index_name);
-
-	if (!OidIsValid(index))
+	if (!OidIsValid(catalog_own_relation(index_name)))
 		return false;
+
+	/* Until we have the table's lock, REINDEX CONCURRENTLY can replace the index. */
 	scan->rel = open_backlog(lockmode);
-	scan->index = index_open(index, AccessShareLock);
+	scan->index = index_open(catalog_own_relation(index_name), AccessShareLock);
 	scan->scan =
 		systable_beginscan_ordered(scan->rel, scan->index, snapshot, nkeys, keys);
 	return true;

@@ -55,7 +55,7 @@ static const struct
 };
 
 /* Our side of a WorkerPost. */
-typedef struct Job
+typedef struct Duty
 {
 	Oid dboid;
 	WorkerKind kind;
@@ -63,14 +63,14 @@ typedef struct Job
 	BackgroundWorkerHandle *handle; /* NULL while no worker runs */
 	int failures;                   /* in a row */
 	TimestampTz not_before;
-} Job;
+} Duty;
 
 typedef struct Database
 {
 	Oid dboid; /* hash key */
 	bool exists;
 	bool connectable;
-	Job jobs[NUM_WORKER_KINDS];
+	Duty duties[NUM_WORKER_KINDS];
 } Database;
 
 static ClusterDemand *cluster;
@@ -127,7 +127,7 @@ find_or_add_database(Oid dboid)
 	database = demand_database(dboid);
 	*entry = (Database){.dboid = dboid};
 	for (int kind = 0; kind < NUM_WORKER_KINDS; kind++)
-		entry->jobs[kind] = (Job){.dboid = dboid, .kind = kind, .database = database};
+		entry->duties[kind] = (Duty){.dboid = dboid, .kind = kind, .database = database};
 
 	/* A launcher that keeps dying must not keep putting off the complaint. */
 	LWLockAcquire(&database->lock, LW_EXCLUSIVE);
@@ -139,11 +139,11 @@ find_or_add_database(Oid dboid)
 }
 
 static void
-release_worker(Job *job)
+release_worker(Duty *duty)
 {
-	pfree(job->handle);
-	job->handle = NULL;
-	running[job->kind]--;
+	pfree(duty->handle);
+	duty->handle = NULL;
+	running[duty->kind]--;
 	slot_retry_at = 0;
 }
 
@@ -152,8 +152,8 @@ forget_database(Database *entry)
 {
 	for (int kind = 0; kind < NUM_WORKER_KINDS; kind++)
 	{
-		if (entry->jobs[kind].handle != NULL)
-			release_worker(&entry->jobs[kind]);
+		if (entry->duties[kind].handle != NULL)
+			release_worker(&entry->duties[kind]);
 	}
 	notify_discard(entry->dboid);
 	round_set_failures(entry->dboid, NIL);
@@ -249,81 +249,87 @@ database_is_claimed(Oid dboid)
 
 /* Terminate the workers in claimed databases.  Returns whether any worker runs. */
 static bool
-evict_tenants(void)
+evict_workers(void)
 {
 	bool any = false;
 
-	/* While we hold the lock no tenant can exit, so its pid is still its own. */
+	/* While we hold the lock no worker can exit, so its pid is still its own. */
 	LWLockAcquire(&cluster->lock, LW_SHARED);
 	for (int i = 0; i < max_worker_processes; i++)
 	{
-		const Tenant *tenant = &cluster->tenants[i];
+		const ConnectedWorker *worker = &cluster->connected[i];
 
-		any |= tenant->pid != 0;
-		if (tenant->pid != 0 && database_is_claimed(tenant->dboid))
-			kill(tenant->pid, SIGTERM);
+		any |= worker->pid != 0;
+		if (worker->pid != 0 && database_is_claimed(worker->dboid))
+			kill(worker->pid, SIGTERM);
 	}
 	LWLockRelease(&cluster->lock);
 	return any;
 }
 
-/* Notice that the job's worker has exited, and whether it left work undone. */
+/* Notice that the duty's worker has exited, and whether it left work undone. */
 static void
-reap_worker(Job *job, TimestampTz now)
+reap_worker(Duty *duty, TimestampTz now)
 {
-	WorkerPost *post = &job->database->posts[job->kind];
+	WorkerPost *post = &duty->database->posts[duty->kind];
 	pid_t pid;
 
-	if (job->handle == NULL || GetBackgroundWorkerPid(job->handle, &pid) != BGWH_STOPPED)
+	if (duty->handle == NULL ||
+		GetBackgroundWorkerPid(duty->handle, &pid) != BGWH_STOPPED)
 		return;
-	release_worker(job);
+	release_worker(duty);
 
-	LWLockAcquire(&job->database->lock, LW_SHARED);
+	LWLockAcquire(&duty->database->lock, LW_SHARED);
 	if (post->unfinished)
-		job->not_before = after_doubling(now, FAILURE_RETRY_MS, job->failures++);
+		duty->not_before = after_doubling(now, FAILURE_RETRY_MS, duty->failures++);
 	else
-		job->failures = 0;
-	LWLockRelease(&job->database->lock);
+		duty->failures = 0;
+	LWLockRelease(&duty->database->lock);
 }
 
-/* When the job, whose worker is not ours to wait for, next needs one. */
+/* When the duty, whose worker is not ours to wait for, next needs one. */
 static TimestampTz
-job_due_at(const Job *job)
+duty_due_at(const Duty *duty)
 {
-	DatabaseDemand *database = job->database;
-	const WorkerPost *post = &database->posts[job->kind];
+	DatabaseDemand *database = duty->database;
+	const WorkerPost *post = &database->posts[duty->kind];
 	TimestampTz due_at;
 
 	LWLockAcquire(&database->lock, LW_SHARED);
 	due_at = post->unfinished ? 0 : post->due_at;
 
 	/* Where the extension was missing, look again less and less often. */
-	if (job->kind == WORKER_CHORES && sync_ext_purge_interval > 0)
+	if (duty->kind == WORKER_CHORES && sync_ext_purge_interval > 0)
 		due_at =
 			Min(due_at, after_doubling(database->last_round_at, sync_ext_purge_interval,
 									   database->absences - 1));
+
+	/* The clock has been set back, and that must not put the next round off. */
+	if (duty->kind == WORKER_CHORES && sync_ext_purge_interval > 0 &&
+		database->last_round_at > GetCurrentTimestamp())
+		due_at = 0;
 
 	/* An earlier launcher's worker is still at it. */
 	if (post->latch != NULL)
 		due_at = DT_NOEND;
 	LWLockRelease(&database->lock);
 
-	return Max(due_at, job->not_before);
+	return Max(due_at, duty->not_before);
 }
 
-/* The job that is due first, among those that may start; sets *due_at. */
-static Job *
-next_job(TimestampTz now, TimestampTz *due_at)
+/* The duty that is due first, among those that may start; sets *due_at. */
+static Duty *
+next_duty(TimestampTz now, TimestampTz *due_at)
 {
 	HASH_SEQ_STATUS status;
 	Database *entry;
-	Job *first = NULL;
+	Duty *first = NULL;
 
 	hash_seq_init(&status, databases);
 	while ((entry = hash_seq_search(&status)) != NULL)
 	{
 		for (int kind = 0; kind < NUM_WORKER_KINDS; kind++)
-			reap_worker(&entry->jobs[kind], now);
+			reap_worker(&entry->duties[kind], now);
 	}
 
 	*due_at = DT_NOEND;
@@ -332,16 +338,16 @@ next_job(TimestampTz now, TimestampTz *due_at)
 	{
 		for (int kind = 0; kind < NUM_WORKER_KINDS && entry->connectable; kind++)
 		{
-			Job *job = &entry->jobs[kind];
+			Duty *duty = &entry->duties[kind];
 			TimestampTz time;
 
-			if (job->handle != NULL || running[kind] >= kinds[kind].max_running)
+			if (duty->handle != NULL || running[kind] >= kinds[kind].max_running)
 				continue;
-			time = job_due_at(job);
+			time = duty_due_at(duty);
 			if (time < *due_at)
 			{
 				*due_at = time;
-				first = job;
+				first = duty;
 			}
 		}
 	}
@@ -349,11 +355,11 @@ next_job(TimestampTz now, TimestampTz *due_at)
 }
 
 static void
-set_unfinished(const Job *job)
+set_unfinished(const Duty *duty)
 {
-	LWLockAcquire(&job->database->lock, LW_EXCLUSIVE);
-	job->database->posts[job->kind].unfinished = true;
-	LWLockRelease(&job->database->lock);
+	LWLockAcquire(&duty->database->lock, LW_EXCLUSIVE);
+	duty->database->posts[duty->kind].unfinished = true;
+	LWLockRelease(&duty->database->lock);
 }
 
 static bool
@@ -372,22 +378,22 @@ accepts_connections(Oid dboid)
 
 /* Returns false if our list of databases proves out of date. */
 static bool
-start_job(Job *job, TimestampTz now)
+start_duty(Duty *duty, TimestampTz now)
 {
-	WorkerTask task = {.dboid = job->dboid};
+	WorkerTask task = {.dboid = duty->dboid};
 
-	if (database_is_claimed(job->dboid))
+	if (database_is_claimed(duty->dboid))
 	{
-		job->not_before = TimestampTzPlusMilliseconds(now, EVICTION_CHECK_MS);
+		duty->not_before = TimestampTzPlusMilliseconds(now, EVICTION_CHECK_MS);
 		return true;
 	}
-	if (!accepts_connections(job->dboid))
+	if (!accepts_connections(duty->dboid))
 		return false;
 
-	set_unfinished(job);
-	if (worker_start(kinds[job->kind].type, kinds[job->kind].function, &task,
-					 &job->handle))
-		running[job->kind]++;
+	set_unfinished(duty);
+	if (worker_start(kinds[duty->kind].type, kinds[duty->kind].function, &task,
+					 &duty->handle))
+		running[duty->kind]++;
 	else
 		slot_retry_at = TimestampTzPlusMilliseconds(now, SLOT_RETRY_MS);
 	return true;
@@ -410,7 +416,7 @@ worker_launcher_main(Datum arg)
 	{
 		TimestampTz now = GetCurrentTimestamp();
 		TimestampTz wake_at;
-		Job *job;
+		Duty *duty;
 
 		if (take_new_database_flag() || list_at <= now)
 		{
@@ -418,12 +424,12 @@ worker_launcher_main(Datum arg)
 			list_at = TimestampTzPlusMilliseconds(now, LIST_DATABASES_MS);
 		}
 
-		job = next_job(now, &wake_at);
+		duty = next_duty(now, &wake_at);
 		wake_at = Max(wake_at, slot_retry_at);
-		if (wake_at <= now && !start_job(job, now))
+		if (wake_at <= now && !start_duty(duty, now))
 			list_at = now;
 
-		if (evict_tenants())
+		if (evict_workers())
 			wake_at = Min(wake_at, TimestampTzPlusMilliseconds(now, EVICTION_CHECK_MS));
 		worker_sleep_until(Min(wake_at, list_at));
 	}

@@ -205,4 +205,10 @@ SELECT mq.create('wiped', max_receives => 1), mq.attach('wiped', 'wipe'), mq.sen
 SQL
 ok(wait_for($node, 'SELECT EXISTS (TABLE mq.q_wiped_dlq)'), 'a handler that truncates its queue is not called for ever');
 
+# Left to itself, the back-off would have reached two minutes by the eighth receive.
+start('capped', 'raise', create => q{max_receives => 8, visibility_timeout => '100 ms'},
+	attach => q{'one', timeout => '100 ms'});
+ok(wait_for($node, q{SELECT headers -> 'x-receives' FROM mq.q_capped_dlq}, is => 8),
+	'a back-off is no longer than the visibility timeout');
+
 done_testing();

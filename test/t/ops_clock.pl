@@ -6,6 +6,7 @@ use warnings;
 use PostgreSQL::Test::Utils qw(append_to_file);
 use SyncExt::Shop           qw(:all);
 use SyncExt::Test           qw(:all);
+use SyncExt::Worker         qw(:all);
 use Test::More;
 
 my ($library) = glob '/usr/lib/*/faketime/libfaketime.so.1';
@@ -72,5 +73,47 @@ my $early = sql($node, q{SELECT string_agg(message::text, ' ') FROM mq.pop('orde
 set_clock(0);
 my $late = sql($node, q{SELECT string_agg(message::text, ' ') FROM mq.pop('ordered', 2)});
 is(join(q{ }, grep { length } $early, $late), '1 2', 'a group keeps its order across a step back');
+
+sub problems
+{
+	return sql($node, q{SELECT object, problem FROM sync_ext.health WHERE object NOT LIKE 'queue %'});
+}
+
+sql($node, <<~'SQL');
+	CREATE TABLE brief (id int PRIMARY KEY);
+	SELECT sync.enable('brief', delta_ttl => '1 s');
+	INSERT INTO brief VALUES (1);
+	CREATE FUNCTION nothing(mq.message) RETURNS void LANGUAGE sql AS '';
+	SELECT mq.create('attached'), mq.attach('attached', 'nothing');
+	SQL
+is(problems(), q{}, 'all is well');
+set_clock(600);
+is(problems(), 'brief|purging is behind', 'ten minutes with no purge show in the health view');
+
+# Older postmasters start workers from a signal handler, where libfaketime tells the true time.
+if (sql($node, 'SHOW server_version_num') < 160_000)
+{
+	done_testing();
+	exit;
+}
+
+set_parameter($node, 'sync_ext.purge_interval', '50ms');
+wait_until('a purge', sub { problems() eq q{} });
+
+sql($node, q{SELECT mq.send('attached', '1')});
+wait_for($node, 'SELECT NOT EXISTS (TABLE mq.q_attached)');
+sql($node, q{SELECT pg_terminate_backend(pid, 60000) FROM pg_stat_activity WHERE backend_type = 'sync_ext consumer'});
+set_clock(0);
+ok(wait_for_sweep($node, make_litter($node)), 'a step back does not put off the rounds');
+sql($node, q{SELECT mq.send('attached', '2')});
+ok(wait_for($node, 'SELECT NOT EXISTS (TABLE mq.q_attached)'), 'nor a consumer');
+
+my $launcher = wait_for_worker($node, 'launcher');
+wait_for($node, "SELECT wait_event = 'Extension' FROM pg_stat_activity WHERE pid = $launcher");
+kill 'STOP', $launcher;
+wait_until('the last round', sub { !worker_pids($node, 'chores') });
+set_clock(600);
+is(problems(), 'worker|the background worker is overdue in this database', 'a stuck launcher shows');
+kill 'CONT', $launcher;
 
 done_testing();

@@ -70,6 +70,13 @@ sub restart_with_litter
 	is(sql($node, 'TABLE sync_ext.health'), q{}, 'and all is well');
 	$node->stop;
 
+	$node->append_conf('postgresql.conf', 'max_worker_processes = 0');
+	$node->start;
+	ok(wait_for($node, 'SELECT problem FROM sync_ext.health', is => 'the background worker is not running'),
+		'with no room for it at boot, the health view says so');
+	$node->stop;
+	$node->append_conf('postgresql.conf', 'max_worker_processes = 8');
+
 	# This is how pg_upgrade runs a server.
 	my @pg_ctl = ('pg_ctl', '--pgdata', $node->data_dir, '--log', $node->logfile);
 	$node->append_conf('postgresql.conf', 'log_min_messages = debug1');
