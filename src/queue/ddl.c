@@ -26,13 +26,6 @@
 #include "queue/ddl.h"
 #include "queue/shape.h"
 
-/* A message is written once and soon deleted, so speed counts for more than size. */
-#ifdef USE_LZ4
-#define FAST_COMPRESSION "COMPRESSION lz4"
-#else
-#define FAST_COMPRESSION ""
-#endif
-
 /* A superuser's GRANT is recorded as the owner's. */
 void
 queue_ddl_set_privileges(Oid relid, Oid roleid, const char *privileges, bool granted)

@@ -8,10 +8,20 @@
 #ifndef SYNC_EXT_QUEUE_LAYOUT_H
 #define SYNC_EXT_QUEUE_LAYOUT_H
 
+#include "access/toast_compression.h"
 #include "storage/itemptr.h"
 
 #define MAX_COLUMNS 14
 #define MAX_INDEX_DEFS 7
+
+/* A message is written once and soon deleted, so speed counts for more than size. */
+#ifdef USE_LZ4
+#define FAST_COMPRESSION "COMPRESSION lz4"
+#define FAST_COMPRESSION_METHOD TOAST_LZ4_COMPRESSION
+#else
+#define FAST_COMPRESSION ""
+#define FAST_COMPRESSION_METHOD InvalidCompressionMethod
+#endif
 
 /* A row of any of the tables.  Columns are numbered from zero. */
 typedef struct Row

@@ -80,14 +80,10 @@ is_as_made(const Table *table)
 	{
 		Form_pg_attribute attribute = TupleDescAttr(RelationGetDescr(table->rel), i);
 
-		/* The first column is the key, or else is declared so. */
-		if (attribute->attnotnull && i > 0 &&
-			!strstr(def->columns[i].constraints, "NOT NULL"))
-			return false;
 		if (attribute->attlen < 0 && attribute->attstorage == TYPSTORAGE_PLAIN)
 			return false;
 	}
-	return !table->shape.needs_executor && !qtable_has_index(table, def->nindexes);
+	return !table->shape.may_refuse && !qtable_has_index(table, def->nindexes);
 }
 
 static bool

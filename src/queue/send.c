@@ -150,7 +150,7 @@ compress(Jsonb *value)
 	if (stored_size(value) <= TOAST_TUPLE_THRESHOLD)
 		return NULL;
 	return DatumGetPointer(
-		toast_compress_datum(JsonbPGetDatum(value), InvalidCompressionMethod));
+		toast_compress_datum(JsonbPGetDatum(value), FAST_COMPRESSION_METHOD));
 }
 
 void
@@ -160,8 +160,25 @@ queue_compress(NewMessage *message)
 	message->stored_headers = compress(message->headers);
 }
 
+/* The compressed form, unless the queue's owner has chosen to store the column otherwise.
+ */
+static const void *
+form_to_store(Queue *queue, int column, const Jsonb *value, const void *compressed)
+{
+	Form_pg_attribute attribute;
+
+	if (compressed == NULL)
+		return value;
+	attribute =
+		TupleDescAttr(RelationGetDescr(queue_table(queue, TABLE_MESSAGES)->rel), column);
+	return attribute->attstorage == TYPSTORAGE_EXTENDED &&
+				   attribute->attcompression == FAST_COMPRESSION_METHOD
+			   ? compressed
+			   : value;
+}
+
 static void
-build_row(const Queue *queue, const NewMessage *message, Row *row)
+build_row(Queue *queue, const NewMessage *message, Row *row)
 {
 	text *group = message->group_id;
 
@@ -169,12 +186,12 @@ build_row(const Queue *queue, const NewMessage *message, Row *row)
 		group = queue_header_group(message->headers);
 
 	row_set(row, MSG_ID, Int64GetDatum(message->id));
-	row_set_pointer(row, MSG_MESSAGE,
-					message->stored_message != NULL ? message->stored_message
-													: message->message);
-	row_set_pointer(row, MSG_HEADERS,
-					message->stored_headers != NULL ? message->stored_headers
-													: message->headers);
+	row_set_pointer(
+		row, MSG_MESSAGE,
+		form_to_store(queue, MSG_MESSAGE, message->message, message->stored_message));
+	row_set_pointer(
+		row, MSG_HEADERS,
+		form_to_store(queue, MSG_HEADERS, message->headers, message->stored_headers));
 	row_set_pointer(row, MSG_GROUP, group);
 	if (message->visible_at != 0)
 		row_set(row, MSG_VT, TimestampTzGetDatum(message->visible_at));

@@ -248,7 +248,8 @@ place_index(Relation index, const TableLayout *def, Shape *shape)
 			(i >= def->nindexes || index_matches(index, &found.predicate, def, i)))
 		{
 			shape->indexes[i] = found;
-			shape->may_refuse |= i >= def->nindexes && index->rd_index->indisunique;
+			shape->may_refuse |= (i >= def->nindexes && index->rd_index->indisunique) ||
+								 index->rd_index->indnatts > index->rd_index->indnkeyatts;
 			return true;
 		}
 	}

@@ -36,7 +36,7 @@ typedef struct Shape
 
 	/* Does a write involve a trigger, constraint, default or the like? */
 	bool needs_executor;
-	bool may_refuse; /* that, or a NOT NULL or a unique index that is not ours */
+	bool may_refuse; /* that, or a NOT NULL, UNIQUE or INCLUDE that is not ours */
 
 	uint32 not_null; /* a bit for each column */
 

@@ -19,6 +19,7 @@
 #include "catalog/pg_type.h"
 #include "commands/sequence.h"
 #include "miscadmin.h"
+#include "storage/bufmgr.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
 #include "utils/snapmgr.h"
@@ -179,6 +180,18 @@ begin_queue_scan(BacklogScan *scan, Oid queue)
 	return begin_scan(scan, BY_ID, RowExclusiveLock, GetActiveSnapshot(), 1, &key);
 }
 
+/* Mostly it is, and then no index need be opened. */
+static bool
+is_unused(void)
+{
+	Relation rel = try_table_open(catalog_own_relation(BACKLOG), AccessShareLock);
+	bool unused = rel == NULL || RelationGetNumberOfBlocks(rel) == 0;
+
+	if (rel != NULL)
+		table_close(rel, NoLock);
+	return unused;
+}
+
 bool
 topic_backlog_has_group(Oid queue, const text *group)
 {
@@ -186,6 +199,8 @@ topic_backlog_has_group(Oid queue, const text *group)
 	BacklogScan scan;
 	bool found;
 
+	if (is_unused())
+		return false;
 	init_queue_key(&keys[0], BTEqualStrategyNumber, queue);
 	ScanKeyInit(&keys[1], BACKLOG_GROUP + 1, BTEqualStrategyNumber, F_TEXTEQ,
 				PointerGetDatum(group));

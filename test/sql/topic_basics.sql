@@ -28,8 +28,10 @@ SELECT message, group_id FROM mq.pop('eu', 10);
 SELECT count(*) FROM mq.publish_batch('orders', '{}');
 SELECT mq.purge('all'), mq.purge('big');
 
--- A large message is compressed once, for all its copies.
+-- A large message is compressed once, for all the queues that store it so.
+ALTER TABLE mq.q_eu ALTER message SET STORAGE EXTERNAL;
 SELECT count(*) FROM mq.publish('orders', to_jsonb(repeat('x', 50000)), jsonb_build_object('region', 'eu', 'pad', repeat('y', 5000)));
+SELECT pg_column_size(a.message) < 1000, pg_column_size(eu.message) > 50000 FROM mq.q_all AS a, mq.q_eu AS eu;
 SELECT length(message #>> '{}'), length(headers ->> 'pad') FROM unnest('{all,eu}'::text[]) AS queue, mq.pop(queue);
 
 -- All or none.

@@ -8,7 +8,7 @@ use strict;
 use warnings;
 
 use IPC::Run                ();
-use List::Util              qw(max);
+use List::Util              qw(max sum);
 use PostgreSQL::Test::Utils qw(append_to_file slurp_file);
 use SyncExt::Client;
 use SyncExt::Shop qw(clients_converge);
@@ -63,7 +63,7 @@ my @clients = map {
 		SyncExt::Client->new(table => $_, by => 'pull', page => 50),
 		SyncExt::Client->new(table => $_, by => 'query', page => 50))
 } qw(todos notes);
-my (%count, @samples, @nodes, $standby);
+my (%count, @samples, @relations, @nodes, $standby);
 
 sub add_standby
 {
@@ -120,15 +120,23 @@ sub private_kb
 sub take_sample
 {
 	my ($session) = @_;
-	my ($bytes, @pids) = split /\n/, $session->query(<<~'SQL');
-		SELECT sum(pg_total_relation_size(oid)) FROM pg_class
-		WHERE relkind = 'r' AND relnamespace::regnamespace::text IN ('public', 'mq', 'sync_ext')
-		  AND relname NOT IN ('done', 'accounts');
+	my %size = split /[|\n]/, $session->query(<<~'SQL');
+		SELECT relname, pg_table_size(oid) / 1024 FROM pg_class
+		WHERE relkind IN ('r', 'i') AND relnamespace::regnamespace::text IN ('public', 'mq', 'sync_ext')
+		SQL
+	my @pids = split /\n/, $session->query(<<~'SQL');
 		SELECT pid FROM pg_stat_activity
 		WHERE application_name = 'pgbench' OR backend_type ~ '^sync_ext' OR pid = pg_backend_pid()
 		SQL
 
-	return push @samples, { at => time, disk => $bytes / 1024, memory => max(map { private_kb($_) } @pids) };
+	@relations = sort keys %size;
+	return push @samples,
+	  {
+		%size,
+		at => time,
+		disk => sum(map { $size{$_} } grep { !/^(?:done|accounts)/ } @relations),
+		memory => max(map { private_kb($_) } @pids)
+	  };
 }
 
 # Each page goes to either server.
@@ -230,6 +238,15 @@ sub peaks
 	return @peaks;
 }
 
+# A burst of load, or a late vacuum, raises a size once or twice.  A leak does so all the time.
+sub keeps_growing
+{
+	my ($relation) = @_;
+	my @peaks = peaks($relation, 8, @samples[ $calm .. $#samples ]);
+
+	return !grep { $peaks[$_] <= $peaks[ $_ - 1 ] } 1 .. $#peaks;
+}
+
 if ($IS_LONG)
 {
 	my @disk = peaks('disk', 10, @samples);
@@ -244,6 +261,7 @@ if ($IS_LONG)
 	# A crash makes each B-tree forget its free pages, and so grow until it is next vacuumed.
 	# Vacuum's timing moves the total too, which the margin allows for.
 	cmp_ok($calm_disk[-1], '<=', 1.25 * max(@calm_disk[ 0, 1 ]), 'disk use levels off');
+	is(join(q{ }, grep { keeps_growing($_) } @relations), 'done', q{nothing keeps growing but the application's own log});
 	cmp_ok($memory[-1], '<=', 1.1 * $memory[1], 'memory levels off');
 }
 

@@ -127,6 +127,7 @@ my %refusal = (
 	not_null => 'ALTER TABLE mq.q_%s ALTER error SET NOT NULL',
 	plain => 'ALTER TABLE mq.q_%s ALTER message SET STORAGE PLAIN',
 	unique_group => 'RESET ROLE; CREATE UNIQUE INDEX ON mq.q_%s (group_id); SET ROLE reader',
+	wide_key => 'RESET ROLE; ALTER TABLE mq.q_%s DROP CONSTRAINT pk_q_%s, ADD PRIMARY KEY (msg_id) INCLUDE (message); SET ROLE reader',
 	used_id => q{INSERT INTO mq.q_%s (msg_id) OVERRIDING SYSTEM VALUE VALUES (2), (3), (4)},
 	policy => 'ALTER TABLE mq.q_%s ADD extra int, ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY');
 
