@@ -236,6 +236,19 @@ queue_claim_may_tidy(Claim *claim)
 	return false;
 }
 
+/* A count takes a burial for granted only if it is sure, lest it promise what a group has
+ * behind. */
+static bool
+bury(Claim *claim, const Row *row)
+{
+	if (!queue_can_bury(claim->queue))
+		return false;
+	if (claim->only_count)
+		return !queue_burial_may_fail(claim->queue);
+	return queue_claim_may_tidy(claim) &&
+		   queue_bury_doomed(claim->queue, row, claim->now);
+}
+
 OfferResult
 queue_claim_offer(Claim *claim, const Row *row)
 {
@@ -249,13 +262,7 @@ queue_claim_offer(Claim *claim, const Row *row)
 	}
 
 	if (queue_doom_of(queue, row, claim->now) != DOOM_NONE)
-	{
-		bool buried = queue_can_bury(queue) &&
-					  (claim->only_count || (queue_claim_may_tidy(claim) &&
-											 queue_bury_doomed(queue, row, claim->now)));
-
-		return buried ? OFFER_BURIED : OFFER_PASSED;
-	}
+		return bury(claim, row) ? OFFER_BURIED : OFFER_PASSED;
 
 	if (request->filter != NULL && !request->filter(row, request->filter_arg))
 		return OFFER_PASSED;

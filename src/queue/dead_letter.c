@@ -185,8 +185,8 @@ attempt_burial(void *arg)
 	return true;
 }
 
-static bool
-may_refuse_dead_letter(Queue *queue)
+bool
+queue_burial_may_fail(Queue *queue)
 {
 	Queue *target = queue_dead_letters(queue);
 	const Table *table = target != NULL ? queue_table(target, TABLE_MESSAGES)
@@ -205,7 +205,7 @@ queue_bury_doomed(Queue *queue, const Row *row, TimestampTz now)
 
 	if (!queue_can_bury(queue))
 		return false;
-	if (!may_refuse_dead_letter(queue))
+	if (!queue_burial_may_fail(queue))
 		return queue_bury(queue, row, burial.doom, WRITE_OR_SKIP);
 
 	if ((error = attempt_call(attempt_burial, &burial)) == NULL)

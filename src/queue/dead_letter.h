@@ -44,6 +44,9 @@ extern bool queue_bury(Queue *queue, const Row *row, Doom doom, WriteWait wait);
 /* Likewise for a doomed one; but if it cannot be moved just now, it stays. */
 extern bool queue_bury_doomed(Queue *queue, const Row *row, TimestampTz now);
 
+/* Has the owner given the tables that it would go to a way to refuse it? */
+extern bool queue_burial_may_fail(Queue *queue);
+
 /* The second half of a move, for a message that is not in the queue. */
 extern void queue_add_dead_letter(Queue *queue, const Row *row, Doom doom);
 

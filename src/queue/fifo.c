@@ -83,11 +83,16 @@ revoke_leases(Claim *claim, List *lapsed)
 	{
 		Row *row = lfirst(cell);
 
-		if (queue_doom_of(queue, row, claim->now) != DOOM_NONE &&
-			queue_bury_doomed(queue, row, claim->now))
+		/* The worker looks only among the leases for a dead letter that has had to stay.
+		 */
+		if (queue_doom_of(queue, row, claim->now) == DOOM_NONE)
+			row_set_null(row, MSG_LEASE);
+		else if (queue_bury_doomed(queue, row, claim->now) ||
+				 row_int64(row, MSG_LEASE) == LEASE_BACKING_OFF)
 			continue;
+		else
+			row_set(row, MSG_LEASE, Int64GetDatum(LEASE_BACKING_OFF));
 
-		row_set_null(row, MSG_LEASE);
 		if (!qtable_update(queue_table(queue, TABLE_MESSAGES), row, WRITE_OR_SKIP))
 			return false;
 	}

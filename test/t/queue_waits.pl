@@ -71,6 +71,17 @@ for my $fifo (qw(false true))
 		"2\n1", "fifo $fifo: it moves one that is in the way of a message");
 }
 
+$other->query(
+	q{SELECT mq.create('refused', fifo => true, strict_order => false, max_receives => 1);
+	  ALTER TABLE mq.q_refused_dlq ADD CONSTRAINT closed CHECK (false);
+	  SELECT mq.send_batch('refused', '{1, 2}');
+	  SELECT mq.read('refused', vt => 0);
+	  SET client_min_messages = error; SELECT mq.read('refused'); RESET client_min_messages});
+$reader->query('SET client_min_messages = error');
+is(after(q{SELECT mq.send('refused', '3', group_id => 'other')}, poll('refused')),
+	'3', 'a poll goes on waiting behind a dead letter that is refused');
+$other->query('ALTER TABLE mq.q_refused_dlq DROP CONSTRAINT closed');
+
 is($reader->query(q{SELECT count(*) FROM mq.read('q', wait => 0.05)}), '0', 'a poll times out');
 like($reader->error("SET statement_timeout = 50; @{[ poll('q') ]}; RESET statement_timeout"),
 	qr/57014/, 'a poll honours statement_timeout');
@@ -126,6 +137,7 @@ for my $call (q{send('loud', '1')}, q{read('loud')}, q{cancel('loud', 1)})
 # Nobody reads these queues again.
 $node->append_conf('postgresql.conf', 'sync_ext.purge_interval = 50ms');
 $node->reload;
+ok(wait_for($node, 'SELECT count(*) = 1 FROM mq.q_refused_dlq'), 'the worker moves one that was refused');
 for my $fifo (qw(false true))
 {
 	$other->query(
