@@ -17,6 +17,7 @@
 #include "common/demand.h"
 #include "common/guc.h"
 #include "pgmq/hooks.h"
+#include "topic/backlog.h"
 
 PG_MODULE_MAGIC;
 
@@ -51,7 +52,8 @@ _PG_init(void)
 {
 	define_parameters();
 	queue_hooks = (QueueHooks){.inserted = pgmq_announce_insert,
-							   .written_by_sql = pgmq_follow_group_header};
+							   .written_by_sql = pgmq_follow_group_header,
+							   .secured = topic_backlog_secure};
 
 	if (process_shared_preload_libraries_in_progress)
 		demand_preload_launcher();

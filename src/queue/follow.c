@@ -21,6 +21,7 @@
 #include "common/ddl.h"
 #include "queue/ddl.h"
 #include "queue/dead_letter.h"
+#include "queue/store.h"
 
 PG_FUNCTION_INFO_V1(queue_follow_ddl);
 
@@ -101,6 +102,8 @@ follow(const RangeVar *table, void (*follow_one)(Oid relid, const QueueSite *sit
 
 	foreach(cell, followers)
 		follow_one(lfirst_oid(cell), &site);
+	if (site.secured)
+		queue_hooks.secured();
 }
 
 /* The event trigger at the end of ALTER TABLE. */

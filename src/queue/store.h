@@ -19,6 +19,9 @@ typedef struct QueueHooks
 
 	/* Plain SQL has written a message; "old" is NULL for an insert. */
 	void (*written_by_sql)(Queue *queue, const Row *old, const Row *row);
+
+	/* A queue has been put under row-level security. */
+	void (*secured)(void);
 } QueueHooks;
 
 extern QueueHooks queue_hooks;

@@ -14,15 +14,18 @@
 #include "access/genam.h"
 #include "access/htup_details.h"
 #include "access/table.h"
+#include "access/xact.h"
 #include "catalog/indexing.h"
 #include "catalog/pg_authid.h"
 #include "catalog/pg_type.h"
 #include "commands/sequence.h"
 #include "miscadmin.h"
 #include "storage/bufmgr.h"
+#include "storage/lmgr.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
 #include "utils/snapmgr.h"
+#include "utils/syscache.h"
 #include "utils/timestamp.h"
 
 #include "common/catalog.h"
@@ -62,6 +65,55 @@ typedef struct BacklogScan
 	bool isnull[NUM_COLUMNS];
 } BacklogScan;
 
+static bool
+is_secured(Oid relid)
+{
+	FormData_pg_class form;
+
+	return catalog_relation(relid, &form) && form.relrowsecurity;
+}
+
+/*
+ * Not before it is needed, because pg_dump then takes a role that bypasses it.  A
+ * queue's owner brings this about, so we do without ALTER TABLE, whose lock would let
+ * that role hold up writers.  They ask no policy, and need not hear of the change.
+ */
+void
+topic_backlog_secure(void)
+{
+	Oid relid = catalog_own_relation(BACKLOG);
+	Relation catalog;
+	HeapTuple tuple;
+
+	if (!OidIsValid(relid) || is_secured(relid))
+		return;
+
+	LockRelationOid(relid, ShareUpdateExclusiveLock);
+	tuple = SearchSysCacheCopy1(RELOID, ObjectIdGetDatum(relid));
+	if (!HeapTupleIsValid(tuple))
+		return;
+
+	catalog = table_open(RelationRelationId, RowExclusiveLock);
+	((Form_pg_class) GETSTRUCT(tuple))->relrowsecurity = true;
+	CatalogTupleUpdate(catalog, &tuple->t_self, tuple);
+	table_close(catalog, RowExclusiveLock);
+	CommandCounterIncrement();
+}
+
+static bool
+any_queue_is_secured(void)
+{
+	List *queues = queue_list_by_trigger(qlayout_tables[TABLE_MESSAGES].trigger, false);
+	ListCell *cell;
+
+	foreach(cell, queues)
+	{
+		if (is_secured(lfirst_oid(cell)))
+			return true;
+	}
+	return false;
+}
+
 void
 topic_backlog_create(void)
 {
@@ -88,6 +140,9 @@ topic_backlog_create(void)
 				"'changes of versioned tables that have yet to reach a queue'");
 	role_make_private(catalog_own_relation(BACKLOG));
 	role_leave(&saved);
+
+	if (any_queue_is_secured())
+		topic_backlog_secure();
 }
 
 static Relation

@@ -20,6 +20,10 @@ typedef struct Backlog
 /* Make the table that holds them, unless it exists. */
 extern void topic_backlog_create(void);
 
+/* Put it under row-level security, if it exists, lest pg_read_all_data see past a
+ * queue's. */
+extern void topic_backlog_secure(void);
+
 /* Keep the message, and have the relay deliver it once we commit. */
 extern void topic_backlog_add(Oid queue, const NewMessage *message);
 

@@ -9,6 +9,7 @@
 
 #include "miscadmin.h"
 #include "tcop/utility.h"
+#include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 
@@ -88,11 +89,13 @@ open_subscriber(const Topic *topic, const TopicLink *link)
 	/* A table that is still there but no longer a queue must not be passed over. */
 	queue = queue_open_relid(link->relid, QUEUE_UNCHECKED | QUEUE_MISSING_OK);
 	if (queue == NULL && get_rel_name(link->relid) != NULL)
-		ereport(ERROR,
-				(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-				 errmsg("table %s subscribes to topic \"%s\", but is no longer a queue",
-						ddl_relation_name(link->relid), topic->name),
-				 errhint("Undo the change to the table, or drop it.")));
+		ereport(
+			ERROR,
+			(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			 errmsg("table %s subscribes to topic \"%s\", but is no longer a queue",
+					ddl_relation_name(link->relid), topic->name),
+			 errhint("Undo the change to the table, or drop trigger %s on %s.",
+					 quote_identifier(link->trigger), ddl_relation_name(topic->relid))));
 	return queue;
 }
 

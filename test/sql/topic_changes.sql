@@ -24,6 +24,26 @@ INSERT INTO things VALUES ('a', 1), ('b', 1);
 SELECT queue, message -> 'key' FROM sync_ext.backlog ORDER BY id;
 ROLLBACK;
 
+-- The right to read every table shows no more of the backlog than of the queues.
+CREATE FUNCTION pg_temp.seen() RETURNS bigint LANGUAGE plpgsql SET role = pg_read_all_data AS
+    'BEGIN RETURN (SELECT count(*) FROM sync_ext.backlog); END';
+BEGIN;
+INSERT INTO things VALUES ('a', 1);
+SELECT pg_temp.seen();
+ALTER TABLE mq.q_picky ENABLE ROW LEVEL SECURITY;
+SELECT pg_temp.seen();
+DROP TABLE sync_ext.backlog;
+SELECT sync.configure('things');
+INSERT INTO things VALUES ('b', 1);
+SELECT pg_temp.seen(), count(*) FROM sync_ext.backlog;
+ROLLBACK;
+
+-- A publish is all or none, so it does not pass over a table that has stopped being a queue.
+BEGIN;
+ALTER TABLE mq.q_picky RENAME TO picky;
+SELECT pg_temp.try($$ mq.publish('changes', '1') $$);
+ROLLBACK;
+
 -- Another role's topic of the same name gets nothing, whatever it grants.
 DROP TABLE mq.topic_changes;
 SELECT pg_temp.try($$ sync.put('things', '{"id": "d"}') $$);

@@ -152,6 +152,7 @@ subscribe('q', q{});
 for my $hold (
 	'LOCK mq.q_q',
 	'LOCK mq.turns_q IN SHARE MODE',
+	'ALTER TABLE mq.q_q ENABLE ROW LEVEL SECURITY',
 	'REINDEX INDEX mq.pk_q_q',
 	'ALTER SEQUENCE mq.q_q_msg_id_seq CACHE 1',
 	q{SELECT mq.configure('q', max_receives => 3)},
@@ -208,5 +209,16 @@ $node->start;
 sql($node, 'TABLE sync_ext.health');
 wait_for_relay();
 is(values_in('q'), 7, 'and is delivered after it');
+
+sql($node, <<~'SQL');
+	ALTER TABLE mq.q_q RENAME headers TO h;
+	UPDATE things SET n = 8 WHERE id = 1;
+	DROP EXTENSION sync_ext CASCADE;
+	ALTER TABLE mq.q_q RENAME h TO headers;
+	CREATE EXTENSION sync_ext;
+	SELECT mq.create('q', fifo => true);
+	SQL
+wait_for_relay();
+is(values_in('q'), '7 8', 'DROP EXTENSION takes no waiting change');
 
 done_testing();
