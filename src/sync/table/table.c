@@ -385,6 +385,7 @@ describe(Oid relid)
 	return table;
 }
 
+/* A table that goes stale while we lock it is built anew, and that is done under lock. */
 SyncTable *
 sync_table_open(Oid relid)
 {
@@ -393,26 +394,19 @@ sync_table_open(Oid relid)
 	chore_ensure_worker();
 	if (OidIsValid(relid))
 		LockRelationOid(relid, AccessShareLock);
-	do
-	{
-		table = describe(relid);
-		LockRelationOid(table->delta.relid, AccessShareLock);
-		LockRelationOid(table->tombstones.relid, AccessShareLock);
-	} while (table->stale);
-	return table;
+	table = describe(relid);
+	LockRelationOid(table->delta.relid, AccessShareLock);
+	LockRelationOid(table->tombstones.relid, AccessShareLock);
+	return table->stale ? describe(relid) : table;
 }
 
 SyncTable *
 sync_table_open_with_receipts(Oid relid)
 {
-	SyncTable *table;
+	SyncTable *table = sync_table_open(relid);
 
-	do
-	{
-		table = sync_table_open(relid);
-		LockRelationOid(table->receipts, AccessShareLock);
-	} while (table->stale);
-	return table;
+	LockRelationOid(table->receipts, AccessShareLock);
+	return table->stale ? describe(relid) : table;
 }
 
 const int *
