@@ -60,3 +60,10 @@ rest_begin_visit(Oid relid, bool *is_quiet)
 	*is_quiet = rest->watch == before && !has_writers(relid);
 	return rest;
 }
+
+/* Should the worker overwrite this, it is about to start afresh in any case. */
+void
+rest_forget(Oid relid)
+{
+	rest_of(relid)->afresh_at = 0;
+}

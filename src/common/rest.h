@@ -6,7 +6,8 @@
  * A relation rests until the time that its last visit set, or until a change to it
  * calls wakeup_at_end(), or until its definition has another version.  For what
  * escapes all three it is visited afresh about once an hour.  So a rest that is
- * lost costs a visit, and nothing else.  Only the worker for chores may call these.
+ * lost costs a visit, and nothing else.
+ * Only the worker for chores may call the first two.
  *
  *-------------------------------------------------------------------------
  */
@@ -39,5 +40,8 @@ extern bool rest_is_over(Oid relid, uint32 version, TimestampTz now);
  * relation is in use, and "until" must be left alone.
  */
 extern Rest *rest_begin_visit(Oid relid, bool *is_quiet);
+
+/* Have the next round start afresh.  The relation must be locked. */
+extern void rest_forget(Oid relid);
 
 #endif /* SYNC_EXT_REST_H */

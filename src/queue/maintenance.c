@@ -27,9 +27,6 @@
 #define STEP_ROWS 2000
 #define STEP_TIME USECS_PER_SEC
 
-/* A reader may write a lease this long after it has read the clock. */
-#define LEASE_LAG (5 * USECS_PER_SEC)
-
 typedef struct Step
 {
 	Queue *queue;
@@ -131,9 +128,9 @@ bury_timed_out(Step *step, Table *messages)
 	qlane_begin(&lane, messages, MSG_BY_VT, step->now);
 
 	/* A bookmark is of no use once the clock has been set back. */
-	if (step->bookmark <= step->now - LEASE_LAG)
+	if (step->bookmark <= step->now - BOOKMARK_LAG)
 		qlane_skip_below(&lane, step->bookmark);
-	step->bookmark = step->now - LEASE_LAG;
+	step->bookmark = step->now - BOOKMARK_LAG;
 	while (step->rows_left > 0 && qlane_next(&lane))
 	{
 		TimestampTz vt = row_int64(&lane.scan.row, MSG_VT);

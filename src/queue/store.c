@@ -20,6 +20,7 @@
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
+#include "common/rest.h"
 #include "queue/dead_letter.h"
 #include "queue/fifo.h"
 #include "queue/floor.h"
@@ -177,6 +178,12 @@ queue_last_id(Queue *queue)
 void
 queue_after_write(Queue *queue, const Row *row)
 {
+	/* A spent message may have been put behind the worker's bookmark. */
+	if (queue->settings->max_receives > 0 &&
+		row_int32(row, MSG_READ_CT) >= queue->settings->max_receives &&
+		row_int64(row, MSG_VT) < GetCurrentTimestamp() - BOOKMARK_LAG)
+		rest_forget(queue->relid);
+
 	queue_announce_change(queue);
 	if (queue->settings->fifo)
 	{

@@ -26,6 +26,9 @@ typedef struct QueueHooks
 
 extern QueueHooks queue_hooks;
 
+/* The worker does not look again at a message whose vt it has passed by this much. */
+#define BOOKMARK_LAG (5 * USECS_PER_SEC)
+
 /* Find a message as a new statement would, and copy it out.  Ignores policies. */
 extern bool queue_find_message(Queue *queue, int64 id, Snapshot snapshot, Row *row);
 

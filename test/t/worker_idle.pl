@@ -81,6 +81,8 @@ is_served('a job that expires', q{keep_results => '0.5 s'}, q{SELECT mq.cancel('
 is_served('a new message', q{retention => '1 ms'}, q{}, $SEND, 'q');
 is_served('a change by plain SQL', q{retention => '1 h'}, $SEND,
 	q{UPDATE mq.q_q SET enqueued_at = '2000-01-01'}, 'q');
+is_served('a last lease that is set far into the past', 'max_receives => 1', "$SEND; SELECT mq.read('q')",
+	q{UPDATE mq.q_q SET vt = now() - interval '1 min'}, 'q');
 is_served('a new setting', q{retention => '1 h'}, $SEND, q{SELECT mq.configure('q', retention => '1 ms')}, 'q');
 is_served('a row loaded with the triggers off', q{retention => '1 ms'}, q{},
 	'BEGIN; ALTER TABLE mq.q_q DISABLE TRIGGER ALL; INSERT INTO mq.q_q DEFAULT VALUES;
