@@ -74,19 +74,14 @@ is_secured(Oid relid)
 }
 
 /*
- * Not before it is needed, because pg_dump then takes a role that bypasses it.  A
- * queue's owner brings this about, so we do without ALTER TABLE, whose lock would let
- * that role hold up writers.  They ask no policy, and need not hear of the change.
+ * A queue's owner brings this about, so we do without ALTER TABLE, whose lock would
+ * let that role hold up writers.  They ask no policy, and need not hear of the change.
  */
-void
-topic_backlog_secure(void)
+static void
+set_secured(Oid relid, bool secured)
 {
-	Oid relid = catalog_own_relation(BACKLOG);
 	Relation catalog;
 	HeapTuple tuple;
-
-	if (!OidIsValid(relid) || is_secured(relid))
-		return;
 
 	LockRelationOid(relid, ShareUpdateExclusiveLock);
 	tuple = SearchSysCacheCopy1(RELOID, ObjectIdGetDatum(relid));
@@ -94,10 +89,24 @@ topic_backlog_secure(void)
 		return;
 
 	catalog = table_open(RelationRelationId, RowExclusiveLock);
-	((Form_pg_class) GETSTRUCT(tuple))->relrowsecurity = true;
+	((Form_pg_class) GETSTRUCT(tuple))->relrowsecurity = secured;
 	CatalogTupleUpdate(catalog, &tuple->t_self, tuple);
 	table_close(catalog, RowExclusiveLock);
 	CommandCounterIncrement();
+}
+
+void
+topic_backlog_secure(void)
+{
+	Oid relid = catalog_own_relation(BACKLOG);
+
+	if (!OidIsValid(relid))
+		return;
+
+	/* This keeps it from being lifted before our queue shows as secured. */
+	LockRelationOid(relid, RowShareLock);
+	if (!is_secured(relid))
+		set_secured(relid, true);
 }
 
 static bool
@@ -112,6 +121,27 @@ any_queue_is_secured(void)
 			return true;
 	}
 	return false;
+}
+
+static bool
+needs_security(void)
+{
+	return any_queue_is_secured() || topic_backlog_list() != NIL;
+}
+
+void
+topic_backlog_lift_security(void)
+{
+	Oid relid = catalog_own_relation(BACKLOG);
+
+	if (!is_secured(relid) || needs_security() ||
+		!ConditionalLockRelationOid(relid, ExclusiveLock))
+		return;
+
+	PushActiveSnapshot(GetLatestSnapshot());
+	if (!needs_security())
+		set_secured(relid, false);
+	PopActiveSnapshot();
 }
 
 void

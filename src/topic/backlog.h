@@ -20,9 +20,12 @@ typedef struct Backlog
 /* Make the table that holds them, unless it exists. */
 extern void topic_backlog_create(void);
 
-/* Put it under row-level security, if it exists, lest pg_read_all_data see past a
- * queue's. */
+/*
+ * It is under row-level security while any queue is, lest pg_read_all_data see past
+ * that; and no longer, because pg_dump then takes a role that bypasses it.
+ */
 extern void topic_backlog_secure(void);
+extern void topic_backlog_lift_security(void);
 
 /* Keep the message, and have the relay deliver it once we commit. */
 extern void topic_backlog_add(Oid queue, const NewMessage *message);

@@ -233,8 +233,9 @@ topic_relay_main(Datum arg)
 
 /* Nothing else tells of a backlog after a restart, or after COMMIT PREPARED. */
 static List *
-demand_relay(void)
+tend_backlog(void)
 {
+	topic_backlog_lift_security();
 	if (list_queues() != NIL)
 		look_again_in(0);
 	return NIL;
@@ -242,5 +243,5 @@ demand_relay(void)
 
 const Chore topic_relay_chore = {
 	.name = "relaying changes",
-	.list = demand_relay,
+	.list = tend_backlog,
 };

@@ -178,6 +178,12 @@ wait_for_relay();
 is(sql($node, 'TABLE own.log'), 'reader', q{the trigger runs as the queue's owner});
 $reader->query(q{DROP TRIGGER x ON mq.q_q; SELECT mq.purge('q'); UPDATE own.log SET who = NULL});
 
+my $IS_SECURED = q{SELECT relrowsecurity FROM pg_class WHERE oid = 'sync_ext.backlog'::regclass};
+$reader->query('ALTER TABLE mq.q_q ENABLE ROW LEVEL SECURITY; SELECT pg_sleep(0.2)');
+is(sql($node, $IS_SECURED), 't', 'the backlog is secured while a queue is');
+$reader->query('ALTER TABLE mq.q_q DISABLE ROW LEVEL SECURITY');
+ok(wait_for($node, $IS_SECURED, is => 'f'), 'and no longer, so that pg_read_all_data can dump it');
+
 # Writers race with the relay, and with a subscriber that keeps taking its lock.
 sql($node, 'UPDATE things SET n = 0, pad = NULL; SELECT mq.purge($$q$$)');
 my @writers = map { session($node) } 1 .. 3;
