@@ -18,6 +18,7 @@
 #include "catalog/pg_authid.h"
 #include "catalog/pg_collation.h"
 #include "catalog/pg_trigger.h"
+#include "commands/trigger.h"
 #include "common/string.h"
 #include "miscadmin.h"
 #include "storage/lmgr.h"
@@ -131,6 +132,11 @@ build_info(Relation rel, const void *arg, void *value)
 {
 	const Trigger *trigger = qshape_find_trigger(rel, &qlayout_tables[TABLE_MESSAGES]);
 	QueueInfo *info = value;
+
+	/* Describing it reads the catalogs, so take a copy. */
+	if (trigger != NULL)
+		trigger =
+			&CopyTriggerDesc(rel->trigdesc)->triggers[trigger - rel->trigdesc->triggers];
 
 	if (!queue_describe(rel->rd_rel, trigger, info))
 		return;

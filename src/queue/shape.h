@@ -62,7 +62,8 @@ extern void qshape_forget(Relation rel);
  */
 extern bool qshape_sees_all_writes(const Shape *shape);
 
-/* The trigger that the layout gives the table, or NULL. */
+/* The trigger that the layout gives the table, or NULL.  Any catalog access may free it.
+ */
 extern const Trigger *qshape_find_trigger(Relation rel, const TableLayout *def);
 
 /* The trigger function of that name in schema sync_ext. */
