@@ -41,7 +41,8 @@ END
 	$pgbouncer->kill_kill if $pgbouncer;
 }
 
-wait_until('PgBouncer', sub { $pool->psql('postgres', 'SELECT') == 0 });
+# Input for a psql that cannot connect yet would meet a broken pipe.
+wait_until('PgBouncer', sub { $pool->psql('postgres', q{}, extra_params => ['--command=SELECT']) == 0 });
 
 # Three transactions at once fill the pool.
 my ($one, $two, $three) = map { session($pool) } 1 .. 3;
