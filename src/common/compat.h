@@ -27,6 +27,8 @@
 #include "utils/tuplestore.h"
 
 #define GetWALInsertionTimeLine() ThisTimeLineID
+
+/* This leaves out the record that is being replayed, whose end 14 keeps to itself. */
 #define GetCurrentReplayRecPtr(timeline) GetXLogReplayRecPtr(timeline)
 
 #define MAT_SRF_USE_EXPECTED_DESC 0x01

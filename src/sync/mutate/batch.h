@@ -17,7 +17,7 @@ typedef struct Batch
 	void (*apply)(void *arg, int step);
 	void (*reject)(void *arg, int step, const ErrorData *error);
 	void *arg;
-	List *relids; /* the locked tables that the steps write to */
+	List *relids; /* the tables that the steps write to */
 } Batch;
 
 /* Transient errors are raised; see attempt.h. */

@@ -14,20 +14,33 @@
 #include "access/htup_details.h"
 #include "access/table.h"
 #include "catalog/pg_constraint.h"
-#include "catalog/pg_inherits.h"
 #include "catalog/pg_namespace.h"
+#include "catalog/pg_trigger.h"
 #include "commands/trigger.h"
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
 #include "utils/acl.h"
 #include "utils/fmgroids.h"
+#include "utils/inval.h"
 #include "utils/lsyscache.h"
-#include "utils/rel.h"
+#include "utils/memutils.h"
 #include "utils/syscache.h"
 
 #include "common/compat.h"
 #include "sync/mutate/deferred.h"
 #include "sync/table/catalog.h"
+
+/* A deferrable constraint that has a trigger on this table, or on a partition of it. */
+typedef struct Deferrable
+{
+	Oid root;
+	Oid constraint;
+} Deferrable;
+
+/* The database's, as of a generation.  That rises whenever any constraint changes. */
+static List *deferrables;
+static uint64 known_at;
+static uint64 generation = 1;
 
 /* A name stands for all the constraints that have it in the schema. */
 static bool
@@ -75,32 +88,65 @@ add_constraint(List *names, Oid constraint)
 	return lappend(names, name);
 }
 
-static List *
-add_constraints_of(List *names, Oid relid)
+static void
+invalidate(Datum arg, int cache, uint32 hash)
 {
-	Relation rel = table_open(relid, NoLock);
-	const TriggerDesc *triggers = CopyTriggerDesc(rel->trigdesc);
+	generation++;
+}
 
-	table_close(rel, NoLock);
-	for (int i = 0; triggers != NULL && i < triggers->numtriggers; i++)
+/* Opening each table and partition for its triggers would cost every push far more. */
+static void
+find_deferrables(void)
+{
+	static bool registered;
+	Relation pg_trigger = table_open(TriggerRelationId, AccessShareLock);
+	ScanKeyData key;
+	SysScanDesc scan;
+	HeapTuple tuple;
+
+	if (!registered)
+		CacheRegisterSyscacheCallback(CONSTROID, invalidate, 0);
+	registered = true;
+
+	list_free_deep(deferrables);
+	deferrables = NIL;
+	ScanKeyInit(&key, Anum_pg_trigger_tgdeferrable, BTEqualStrategyNumber, F_BOOLEQ,
+				BoolGetDatum(true));
+	scan = systable_beginscan(pg_trigger, InvalidOid, false, NULL, 1, &key);
+	while ((tuple = systable_getnext(scan)) != NULL)
 	{
-		if (triggers->triggers[i].tgdeferrable)
-			names = add_constraint(names, triggers->triggers[i].tgconstraint);
+		Form_pg_trigger form = (Form_pg_trigger) GETSTRUCT(tuple);
+		Deferrable found = {sync_partition_root(form->tgrelid), form->tgconstraint};
+		MemoryContext old_context = MemoryContextSwitchTo(CacheMemoryContext);
+		Deferrable *kept = palloc(sizeof(Deferrable));
+
+		*kept = found;
+		deferrables = lappend(deferrables, kept);
+		MemoryContextSwitchTo(old_context);
 	}
-	return names;
+	systable_endscan(scan);
+	table_close(pg_trigger, AccessShareLock);
 }
 
 List *
 sync_deferred_list(const List *relids)
 {
 	List *names = NIL;
-	ListCell *root;
-	ListCell *member;
+	ListCell *cell;
 
-	foreach(root, relids)
+	if (known_at != generation)
 	{
-		foreach(member, find_all_inheritors(lfirst_oid(root), AccessShareLock, NULL))
-			names = add_constraints_of(names, lfirst_oid(member));
+		uint64 began_at = generation;
+
+		find_deferrables();
+		known_at = began_at;
+	}
+	foreach(cell, deferrables)
+	{
+		const Deferrable *deferrable = lfirst(cell);
+
+		if (list_member_oid(relids, deferrable->root))
+			names = add_constraint(names, deferrable->constraint);
 	}
 	return names;
 }

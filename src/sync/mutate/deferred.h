@@ -10,7 +10,7 @@
 
 #include "nodes/primnodes.h"
 
-/* The deferrable constraints on these locked tables and their partitions, as RangeVars.
+/* The deferrable constraints on these tables and their partitions, as RangeVars.
  */
 extern List *sync_deferred_list(const List *relids);
 
