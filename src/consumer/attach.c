@@ -28,7 +28,7 @@
 #include "common/demand.h"
 #include "common/role.h"
 #include "consumer/attach.h"
-#include "queue/marker.h"
+#include "queue/admin/marker.h"
 
 /* Is the trigger that is being created our own work, rather than a restore's? */
 static bool attaching;

@@ -23,11 +23,12 @@
 
 #include "common/compat.h"
 #include "common/time_limit.h"
+#include "common/visibility.h"
 #include "consumer/call.h"
 #include "consumer/tally.h"
-#include "queue/args.h"
-#include "queue/settle.h"
-#include "queue/store.h"
+#include "queue/engine/settle.h"
+#include "queue/engine/store.h"
+#include "queue/sql/args.h"
 
 #define REPORTED_FAILURE "the handler reported the message as failed"
 
@@ -58,7 +59,7 @@ Delivery *
 call_refresh(Queue *queue, Receipt receipt)
 {
 	Row row;
-	bool held = queue_find_message(queue, receipt.id, qscan_push_snapshot(), &row) &&
+	bool held = queue_find_message(queue, receipt.id, visibility_push_snapshot(), &row) &&
 				row_int64(&row, MSG_LEASE) == receipt.lease;
 
 	PopActiveSnapshot();
@@ -191,7 +192,7 @@ settled_by_handler(Queue *queue, Receipt receipt)
 	qscan_where(&scan, MSG_ID, BTEqualStrategyNumber, receipt.id);
 	while (!settled && qscan_next(&scan))
 		settled = row_int64(&scan.row, MSG_LEASE) == receipt.lease &&
-				  qscan_row_replaced_by_us(&scan);
+				  visibility_deleted_by_us(scan.slot);
 	qscan_end(&scan);
 	return settled;
 }
@@ -206,8 +207,8 @@ went_back_with_group(Call *call, const Delivery *delivery)
 
 	if (!call->queue->settings->fifo)
 		return false;
-	found = queue_find_message(call->queue, delivery->receipt.id, qscan_push_snapshot(),
-							   &row);
+	found = queue_find_message(call->queue, delivery->receipt.id,
+							   visibility_push_snapshot(), &row);
 	PopActiveSnapshot();
 	if (!found || row_int32(&row, MSG_READ_CT) >= delivery->read_ct)
 		return false;

@@ -9,7 +9,7 @@
 #define SYNC_EXT_CONSUMER_CALL_H
 
 #include "consumer/seat.h"
-#include "queue/claim.h"
+#include "queue/engine/claim.h"
 
 typedef struct Call
 {

@@ -10,7 +10,7 @@
 
 #include "catalog/pg_proc.h"
 
-#include "queue/queue.h"
+#include "queue/engine/queue.h"
 
 /* The name of the trigger's function, in schema sync_ext. */
 #define CONSUMER_FUNCTION "queue_consumer"

@@ -21,8 +21,8 @@
 #include "consumer/dispatcher.h"
 #include "consumer/seat.h"
 #include "consumer/tally.h"
-#include "queue/args.h"
-#include "queue/claim.h"
+#include "queue/engine/claim.h"
+#include "queue/sql/args.h"
 
 /* The pause after each look, in which a burst gathers into one demand. */
 #define COALESCE_MS 20

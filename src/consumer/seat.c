@@ -14,7 +14,7 @@
 #include "common/demand.h"
 #include "common/shared.h"
 #include "consumer/seat.h"
-#include "queue/claim.h"
+#include "queue/engine/claim.h"
 
 /* As many again as can be occupied, so that abandoned ones can wait their turn. */
 #define NUM_SEATS (2 * max_worker_processes)

@@ -15,12 +15,13 @@
 #include "utils/lsyscache.h"
 #include "utils/timestamp.h"
 
+#include "common/args.h"
 #include "common/compat.h"
 #include "consumer/attach.h"
 #include "consumer/seat.h"
 #include "consumer/tally.h"
-#include "queue/args.h"
-#include "queue/metrics.h"
+#include "queue/admin/metrics.h"
+#include "queue/sql/args.h"
 
 PG_FUNCTION_INFO_V1(mq_attach);
 PG_FUNCTION_INFO_V1(mq_detach);
@@ -30,7 +31,7 @@ PG_FUNCTION_INFO_V1(mq_notice_consumer);
 static int
 positive_arg(FunctionCallInfo fcinfo, int n, const char *name)
 {
-	int32 value = DatumGetInt32(qarg_required(fcinfo, n, name));
+	int32 value = DatumGetInt32(arg_required(fcinfo, n, name));
 
 	if (value < 1)
 		ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
@@ -41,7 +42,7 @@ positive_arg(FunctionCallInfo fcinfo, int n, const char *name)
 static int64
 interval_arg(FunctionCallInfo fcinfo, int n, const char *name)
 {
-	return qarg_interval(qarg_required(fcinfo, n, name), name);
+	return duration_from_interval(arg_required(fcinfo, n, name), name, MAX_SECONDS);
 }
 
 Datum
@@ -55,13 +56,13 @@ mq_attach(PG_FUNCTION_ARGS)
 	consumer.timeout = interval_arg(fcinfo, 5, "timeout");
 
 	qarg_check_batch_size(consumer.batch_size, "batch_size");
-	(void) qarg_seconds((double) consumer.batch_window / USECS_PER_SEC, "batch_window",
-						MAX_WINDOW_SECONDS);
+	(void) duration_from_seconds((double) consumer.batch_window / USECS_PER_SEC,
+								 "batch_window", MAX_WINDOW_SECONDS);
 	if (consumer.timeout == 0)
 		ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 						errmsg("timeout must be more than 0")));
 
-	consumer_attach(qarg_string(fcinfo, 0, "queue"), qarg_string(fcinfo, 1, "handler"),
+	consumer_attach(arg_string(fcinfo, 0, "queue"), arg_string(fcinfo, 1, "handler"),
 					&consumer);
 	PG_RETURN_VOID();
 }
@@ -69,7 +70,7 @@ mq_attach(PG_FUNCTION_ARGS)
 Datum
 mq_detach(PG_FUNCTION_ARGS)
 {
-	PG_RETURN_BOOL(consumer_detach(qarg_string(fcinfo, 0, "queue")));
+	PG_RETURN_BOOL(consumer_detach(arg_string(fcinfo, 0, "queue")));
 }
 
 /* A queue that is locked or damaged has its own row in the health view. */
@@ -133,9 +134,9 @@ report_consumer(FunctionCallInfo fcinfo, const char *queue_name, const Consumer 
 		text_or_null(consumer_handler_name(consumer)),
 		{ObjectIdGetDatum(consumer->roleid)},
 		{Int32GetDatum(consumer->batch_size)},
-		{queue_duration_to_interval(consumer->batch_window)},
+		{duration_to_interval(consumer->batch_window)},
 		{Int32GetDatum(consumer->max_concurrency)},
-		{queue_duration_to_interval(consumer->timeout)},
+		{duration_to_interval(consumer->timeout)},
 		text_or_null(state),
 		{Int32GetDatum(census.runners)},
 		{Int64GetDatum(tally.calls), !is_counted},

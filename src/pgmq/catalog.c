@@ -16,7 +16,7 @@
 
 #include "common/role.h"
 #include "pgmq/catalog.h"
-#include "queue/queue.h"
+#include "queue/engine/queue.h"
 
 static void
 prepare(CatalogQuery *query)

@@ -25,8 +25,8 @@
 #include "common/shared.h"
 #include "pgmq/group_scan.h"
 #include "pgmq/order.h"
-#include "queue/send.h"
-#include "queue/store.h"
+#include "queue/engine/send.h"
+#include "queue/engine/store.h"
 
 #define MAX_PASSED 50
 #define MIN_SURVEYED 16

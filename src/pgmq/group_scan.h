@@ -8,7 +8,7 @@
 #ifndef SYNC_EXT_PGMQ_GROUP_SCAN_H
 #define SYNC_EXT_PGMQ_GROUP_SCAN_H
 
-#include "queue/claim.h"
+#include "queue/engine/claim.h"
 
 typedef struct GroupScan GroupScan;
 typedef struct MessageGroup MessageGroup;

@@ -31,9 +31,9 @@
 #include "common/shared.h"
 #include "pgmq/catalog.h"
 #include "pgmq/hooks.h"
-#include "queue/args.h"
-#include "queue/cache.h"
-#include "queue/store.h"
+#include "queue/engine/store.h"
+#include "queue/sql/args.h"
+#include "queue/table/cache.h"
 
 PG_FUNCTION_INFO_V1(pgmq_set_throttle);
 PG_FUNCTION_INFO_V1(pgmq_throttle_changed);
@@ -186,7 +186,7 @@ pgmq_set_throttle(PG_FUNCTION_ARGS)
 								   " WHERE queue_name = $1",
 								   {TEXTOID},
 								   .writes = true};
-	Queue *queue = queue_open(qarg_string(fcinfo, 0, "queue_name"), QUEUE_OWN);
+	Queue *queue = queue_open(arg_string(fcinfo, 0, "queue_name"), QUEUE_OWN);
 
 	/* Until we commit, a drop would not find the row to remove. */
 	LockRelationOid(queue->relid, AccessShareLock);
@@ -223,7 +223,7 @@ pgmq_throttle_changed(PG_FUNCTION_ARGS)
 Datum
 pgmq_last_notified_at(PG_FUNCTION_ARGS)
 {
-	Queue *queue = queue_open(qarg_string(fcinfo, 0, "queue_name"), QUEUE_LOOK_ONLY);
+	Queue *queue = queue_open(arg_string(fcinfo, 0, "queue_name"), QUEUE_LOOK_ONLY);
 	TimestampTz last = 0;
 
 	if (queue != NULL)

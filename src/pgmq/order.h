@@ -8,8 +8,8 @@
 #ifndef SYNC_EXT_PGMQ_ORDER_H
 #define SYNC_EXT_PGMQ_ORDER_H
 
-#include "queue/claim.h"
-#include "queue/lane.h"
+#include "queue/engine/claim.h"
+#include "queue/table/lane.h"
 
 /* All of it is private. */
 typedef struct IdOrder

@@ -13,6 +13,7 @@
 
 #include "utils/snapmgr.h"
 
+#include "common/visibility.h"
 #include "pgmq/group_scan.h"
 #include "pgmq/read_grouped.h"
 
@@ -103,7 +104,7 @@ claim_groups(Queue *queue, const ReadRequest *request, bool only_count, Claim *c
 	}
 
 	queue_claim_begin(queue, request, only_count, claim);
-	qscan_push_snapshot();
+	visibility_push_snapshot();
 	deal(claim, dealing);
 	PopActiveSnapshot();
 	queue_claim_end(claim);

@@ -8,7 +8,7 @@
 #ifndef SYNC_EXT_PGMQ_READ_GROUPED_H
 #define SYNC_EXT_PGMQ_READ_GROUPED_H
 
-#include "queue/claim.h"
+#include "queue/engine/claim.h"
 
 /* These are QueueClaimers.  This one takes all it can of a group before the next. */
 extern void pgmq_claim_by_group(Queue *queue, const ReadRequest *request, bool only_count,

@@ -15,9 +15,9 @@
 
 #include "pgmq/catalog.h"
 #include "pgmq/tables.h"
-#include "queue/args.h"
-#include "queue/metrics.h"
-#include "queue/store.h"
+#include "queue/admin/metrics.h"
+#include "queue/engine/store.h"
+#include "queue/sql/args.h"
 
 PG_FUNCTION_INFO_V1(pgmq_create);
 PG_FUNCTION_INFO_V1(pgmq_create_unlogged);
@@ -30,7 +30,7 @@ PG_FUNCTION_INFO_V1(pgmq_metrics_all);
 static char *
 name_arg(FunctionCallInfo fcinfo)
 {
-	return qarg_string(fcinfo, 0, "queue_name");
+	return arg_string(fcinfo, 0, "queue_name");
 }
 
 Datum
@@ -58,7 +58,7 @@ Datum
 pgmq_format_table_name(PG_FUNCTION_ARGS)
 {
 	char *name = name_arg(fcinfo);
-	char *prefix = qarg_string(fcinfo, 1, "prefix");
+	char *prefix = arg_string(fcinfo, 1, "prefix");
 
 	pgmq_check_name_characters(name);
 	PG_RETURN_TEXT_P(cstring_to_text(queue_fold_name(psprintf("%s_%s", prefix, name))));

@@ -18,10 +18,10 @@
 
 #include "pgmq/order.h"
 #include "pgmq/read_grouped.h"
-#include "queue/args.h"
-#include "queue/poll.h"
-#include "queue/settle.h"
-#include "queue/sql_messages.h"
+#include "queue/engine/poll.h"
+#include "queue/engine/settle.h"
+#include "queue/sql/args.h"
+#include "queue/sql/sql_messages.h"
 
 PG_FUNCTION_INFO_V1(pgmq_read);
 PG_FUNCTION_INFO_V1(pgmq_read_grouped);
@@ -41,13 +41,13 @@ PG_FUNCTION_INFO_V1(pgmq_archive_batch);
 static char *
 name_arg(FunctionCallInfo fcinfo)
 {
-	return qarg_string(fcinfo, 0, "queue_name");
+	return arg_string(fcinfo, 0, "queue_name");
 }
 
 static int64
 seconds_arg(FunctionCallInfo fcinfo, int n, const char *name)
 {
-	int32 seconds = DatumGetInt32(qarg_required(fcinfo, n, name));
+	int32 seconds = DatumGetInt32(arg_required(fcinfo, n, name));
 
 	return Max(seconds, 0) * USECS_PER_SEC;
 }
@@ -159,7 +159,7 @@ read_with(FunctionCallInfo fcinfo, QueueClaimer claimer, Jsonb *condition)
 Datum
 pgmq_read(PG_FUNCTION_ARGS)
 {
-	return read_with(fcinfo, pgmq_claim, qarg_jsonb(fcinfo, PG_NARGS() - 1));
+	return read_with(fcinfo, pgmq_claim, arg_jsonb(fcinfo, PG_NARGS() - 1));
 }
 
 Datum
@@ -192,7 +192,7 @@ Datum
 pgmq_set_vt(PG_FUNCTION_ARGS)
 {
 	ArgArray ids = ids_arg(fcinfo);
-	Datum given = qarg_required(fcinfo, 2, "vt");
+	Datum given = arg_required(fcinfo, 2, "vt");
 	TimestampTz vt = get_fn_expr_argtype(fcinfo->flinfo, 2) == INT4OID
 						 ? GetCurrentTimestamp() + DatumGetInt32(given) * USECS_PER_SEC
 						 : DatumGetTimestampTz(given);

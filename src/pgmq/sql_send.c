@@ -15,8 +15,8 @@
 
 #include "common/compat.h"
 #include "pgmq/catalog.h"
-#include "queue/args.h"
-#include "queue/send.h"
+#include "queue/engine/send.h"
+#include "queue/sql/args.h"
 
 PG_FUNCTION_INFO_V1(pgmq_send);
 PG_FUNCTION_INFO_V1(pgmq_send_batch);
@@ -57,13 +57,13 @@ unpack_delay(FunctionCallInfo fcinfo, Batch *batch)
 	batch->visible_at = 0;
 	if (type == INT4OID)
 	{
-		int32 seconds = DatumGetInt32(qarg_required(fcinfo, n, "delay"));
+		int32 seconds = DatumGetInt32(arg_required(fcinfo, n, "delay"));
 
 		batch->delay = Max(seconds, 0) * USECS_PER_SEC;
 	}
 	else if (type == TIMESTAMPTZOID)
 	{
-		TimestampTz time = DatumGetTimestampTz(qarg_required(fcinfo, n, "delay"));
+		TimestampTz time = DatumGetTimestampTz(arg_required(fcinfo, n, "delay"));
 
 		/* The time overrides the delay, but a FIFO queue must see that there is one. */
 		batch->visible_at = time > GetCurrentTimestamp() ? time : 0;
@@ -76,9 +76,9 @@ unpack_one(FunctionCallInfo fcinfo)
 {
 	Batch batch = {palloc0(sizeof(NewMessage)), 1};
 
-	batch.messages->message = qarg_jsonb(fcinfo, 1);
+	batch.messages->message = arg_jsonb(fcinfo, 1);
 	if (has_headers(fcinfo))
-		batch.messages->headers = qarg_jsonb(fcinfo, HEADERS_ARG);
+		batch.messages->headers = arg_jsonb(fcinfo, HEADERS_ARG);
 	unpack_delay(fcinfo, &batch);
 	return batch;
 }
@@ -135,7 +135,7 @@ pgmq_send(PG_FUNCTION_ARGS)
 {
 	Batch batch = unpack_one(fcinfo);
 
-	send_to(qarg_string(fcinfo, 0, "queue_name"), &batch);
+	send_to(arg_string(fcinfo, 0, "queue_name"), &batch);
 	PG_RETURN_INT64(batch.messages->id);
 }
 
@@ -144,7 +144,7 @@ pgmq_send_batch(PG_FUNCTION_ARGS)
 {
 	Batch batch = unpack_many(fcinfo);
 
-	send_to(qarg_string(fcinfo, 0, "queue_name"), &batch);
+	send_to(arg_string(fcinfo, 0, "queue_name"), &batch);
 	qresult_begin(fcinfo);
 	for (int i = 0; i < batch.count; i++)
 		qresult_id(fcinfo, batch.messages[i].id);

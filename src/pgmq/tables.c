@@ -22,10 +22,10 @@
 #include "pgmq/catalog.h"
 #include "pgmq/hooks.h"
 #include "pgmq/tables.h"
-#include "queue/admin.h"
-#include "queue/ddl.h"
-#include "queue/send.h"
-#include "queue/store.h"
+#include "queue/admin/admin.h"
+#include "queue/admin/ddl.h"
+#include "queue/engine/send.h"
+#include "queue/engine/store.h"
 
 /* The right to make either kind of queue will do. */
 static void

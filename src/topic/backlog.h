@@ -8,7 +8,7 @@
 #ifndef SYNC_EXT_TOPIC_BACKLOG_H
 #define SYNC_EXT_TOPIC_BACKLOG_H
 
-#include "queue/send.h"
+#include "queue/engine/send.h"
 
 typedef struct Backlog
 {

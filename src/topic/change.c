@@ -17,8 +17,8 @@
 #include "utils/memutils.h"
 
 #include "common/compat.h"
-#include "queue/dedup.h"
-#include "queue/offer.h"
+#include "queue/engine/dedup.h"
+#include "queue/engine/offer.h"
 #include "topic/backlog.h"
 #include "topic/change.h"
 #include "topic/router.h"

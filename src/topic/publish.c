@@ -15,7 +15,7 @@
 
 #include "common/ddl.h"
 #include "common/role.h"
-#include "queue/args.h"
+#include "queue/sql/args.h"
 #include "topic/publish.h"
 #include "topic/router.h"
 

@@ -8,7 +8,7 @@
 #ifndef SYNC_EXT_TOPIC_PUBLISH_H
 #define SYNC_EXT_TOPIC_PUBLISH_H
 
-#include "queue/send.h"
+#include "queue/engine/send.h"
 
 typedef void (*CopyReporter)(const char *queue, int64 msg_id, void *arg);
 

@@ -21,7 +21,7 @@
 #include "common/process.h"
 #include "common/role.h"
 #include "common/time_limit.h"
-#include "queue/store.h"
+#include "queue/engine/store.h"
 #include "topic/backlog.h"
 #include "topic/relay.h"
 

@@ -10,7 +10,7 @@
 
 #include "nodes/bitmapset.h"
 
-#include "queue/send.h"
+#include "queue/engine/send.h"
 #include "topic/topic.h"
 
 /* Their positions in topic->subscriptions. */

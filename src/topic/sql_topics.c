@@ -14,7 +14,7 @@
 #include "utils/timestamp.h"
 
 #include "common/catalog.h"
-#include "queue/args.h"
+#include "queue/sql/args.h"
 #include "topic/admin.h"
 #include "topic/backlog.h"
 #include "topic/policy.h"
@@ -35,7 +35,7 @@ PG_FUNCTION_INFO_V1(mq_list_backlogs);
 static char *
 topic_arg(FunctionCallInfo fcinfo)
 {
-	return qarg_string(fcinfo, 0, "topic");
+	return arg_string(fcinfo, 0, "topic");
 }
 
 /* Returns whether the argument is the first of the two words that it may be. */
@@ -43,7 +43,7 @@ static bool
 choice_arg(FunctionCallInfo fcinfo, int n, const char *name, const char *first,
 		   const char *second)
 {
-	char *word = qarg_string(fcinfo, n, name);
+	char *word = arg_string(fcinfo, n, name);
 
 	if (pg_strcasecmp(word, first) != 0 && pg_strcasecmp(word, second) != 0)
 		ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
@@ -67,7 +67,7 @@ mq_drop_topic(PG_FUNCTION_ARGS)
 static Datum
 set_access(FunctionCallInfo fcinfo, bool granted)
 {
-	Name role = DatumGetName(qarg_required(fcinfo, 1, "role"));
+	Name role = DatumGetName(arg_required(fcinfo, 1, "role"));
 	bool publish = choice_arg(fcinfo, 2, "access", "publish", "subscribe");
 
 	topic_set_right(topic_arg(fcinfo), get_role_oid_or_public(NameStr(*role)),
@@ -90,8 +90,8 @@ mq_revoke_topic(PG_FUNCTION_ARGS)
 Datum
 mq_subscribe(PG_FUNCTION_ARGS)
 {
-	topic_subscribe(topic_arg(fcinfo), qarg_string(fcinfo, 1, "queue"),
-					qarg_jsonb(fcinfo, 2),
+	topic_subscribe(topic_arg(fcinfo), arg_string(fcinfo, 1, "queue"),
+					arg_jsonb(fcinfo, 2),
 					!choice_arg(fcinfo, 3, "scope", "headers", "body"));
 	PG_RETURN_VOID();
 }
@@ -99,7 +99,7 @@ mq_subscribe(PG_FUNCTION_ARGS)
 Datum
 mq_unsubscribe(PG_FUNCTION_ARGS)
 {
-	PG_RETURN_BOOL(topic_unsubscribe(topic_arg(fcinfo), qarg_string(fcinfo, 1, "queue")));
+	PG_RETURN_BOOL(topic_unsubscribe(topic_arg(fcinfo), arg_string(fcinfo, 1, "queue")));
 }
 
 static void
@@ -114,9 +114,8 @@ report_copy(const char *queue, int64 msg_id, void *fcinfo)
 Datum
 mq_publish(PG_FUNCTION_ARGS)
 {
-	NewMessage message = {DatumGetJsonbP(qarg_required(fcinfo, 1, "message")),
-						  qarg_jsonb(fcinfo, 2), qarg_text(fcinfo, 3),
-						  qarg_text(fcinfo, 4)};
+	NewMessage message = {DatumGetJsonbP(arg_required(fcinfo, 1, "message")),
+						  arg_jsonb(fcinfo, 2), arg_text(fcinfo, 3), arg_text(fcinfo, 4)};
 
 	qresult_begin(fcinfo);
 	topic_publish(topic_arg(fcinfo), &message, 1, report_copy, fcinfo);
@@ -137,10 +136,10 @@ mq_publish_batch(PG_FUNCTION_ARGS)
 Datum
 mq_filter_matches(PG_FUNCTION_ARGS)
 {
-	Jsonb *filter = qarg_jsonb(fcinfo, 0);
+	Jsonb *filter = arg_jsonb(fcinfo, 0);
 
 	PG_RETURN_BOOL(filter == NULL || topic_policy_matches(topic_policy_compile(filter),
-														  qarg_jsonb(fcinfo, 1)));
+														  arg_jsonb(fcinfo, 1)));
 }
 
 static void

@@ -21,7 +21,7 @@
 #include "nodes/parsenodes.h"
 #include "utils/jsonb.h"
 
-#include "queue/queue.h"
+#include "queue/engine/queue.h"
 
 #define TOPIC_PREFIX "topic_"
 #define TOPIC_PUBLISH ACL_INSERT

@@ -27,7 +27,7 @@
 #include "common/process.h"
 #include "common/shared.h"
 #include "consumer/dispatcher.h"
-#include "queue/maintenance.h"
+#include "queue/admin/maintenance.h"
 #include "sync/admin/purge.h"
 #include "topic/relay.h"
 #include "worker/round.h"

@@ -155,22 +155,6 @@ sync_probe_fetch(Probe *probe, ItemPointer tid, Snapshot snapshot)
 		   table_tuple_fetch_row_version(probe->heap, tid, snapshot, probe->slot);
 }
 
-/* The lock keeps another's row lock from changing the header between our reads of it. */
-bool
-sync_deleted_by_us(TupleTableSlot *slot)
-{
-	Buffer buffer = ((BufferHeapTupleTableSlot *) slot)->buffer;
-	HeapTupleHeader header = ExecFetchSlotHeapTuple(slot, false, NULL)->t_data;
-	bool deleted;
-
-	LockBuffer(buffer, BUFFER_LOCK_SHARE);
-	deleted = !(header->t_infomask & HEAP_XMAX_INVALID) &&
-			  !HEAP_XMAX_IS_LOCKED_ONLY(header->t_infomask) &&
-			  TransactionIdIsCurrentTransactionId(HeapTupleHeaderGetUpdateXid(header));
-	LockBuffer(buffer, BUFFER_LOCK_UNLOCK);
-	return deleted;
-}
-
 bool
 sync_probe_delete(Probe *probe, bool wait)
 {

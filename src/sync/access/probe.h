@@ -52,9 +52,6 @@ extern bool sync_probe_fetch(Probe *probe, ItemPointer tid, Snapshot snapshot);
 /* One of the extension's own tables, by the index that is named after it. */
 extern Probe *sync_probe_own_table(const char *name, LOCKMODE lockmode);
 
-/* Has this transaction deleted or replaced the row version that a heap scan found? */
-extern bool sync_deleted_by_us(TupleTableSlot *slot);
-
 /* Delete the row last found, with no triggers.  False if another got there first. */
 extern bool sync_probe_delete(Probe *probe, bool wait);
 

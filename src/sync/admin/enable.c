@@ -128,19 +128,17 @@ static void
 apply_arguments(FunctionCallInfo fcinfo, Oid relid, SyncSettings *settings)
 {
 	if (!PG_ARGISNULL(ARG_BASE_TTL))
-		settings->base_ttl =
-			sync_parse_ttl("base_ttl", PG_GETARG_INTERVAL_P(ARG_BASE_TTL));
+		settings->base_ttl = sync_parse_ttl("base_ttl", PG_GETARG_DATUM(ARG_BASE_TTL));
 	if (!PG_ARGISNULL(ARG_DELTA_TTL))
-		settings->delta_ttl =
-			sync_parse_ttl("delta_ttl", PG_GETARG_INTERVAL_P(ARG_DELTA_TTL));
+		settings->delta_ttl = sync_parse_ttl("delta_ttl", PG_GETARG_DATUM(ARG_DELTA_TTL));
 	if (!PG_ARGISNULL(ARG_TOMBSTONES))
 		settings->tombstones =
-			sync_parse_tombstones(sync_text_argument(fcinfo, ARG_TOMBSTONES));
+			sync_parse_tombstones(arg_string_or_null(fcinfo, ARG_TOMBSTONES));
 	if (!PG_ARGISNULL(ARG_CONFLICT))
 		settings->conflict =
-			sync_parse_conflict(sync_text_argument(fcinfo, ARG_CONFLICT));
+			sync_parse_conflict(arg_string_or_null(fcinfo, ARG_CONFLICT));
 	if (!PG_ARGISNULL(ARG_RESOLVER))
-		settings->resolver = resolver_argument(sync_text_argument(fcinfo, ARG_RESOLVER));
+		settings->resolver = resolver_argument(arg_string_or_null(fcinfo, ARG_RESOLVER));
 	if (!PG_ARGISNULL(ARG_SET_COLUMNS))
 		settings->set_columns =
 			set_columns_argument(relid, PG_GETARG_ARRAYTYPE_P(ARG_SET_COLUMNS));
@@ -155,7 +153,7 @@ apply_arguments(FunctionCallInfo fcinfo, Oid relid, SyncSettings *settings)
 	if (!PG_ARGISNULL(ARG_NOTIFY))
 		settings->notify = PG_GETARG_BOOL(ARG_NOTIFY);
 	if (!PG_ARGISNULL(ARG_TOPIC))
-		settings->topic = topic_argument(sync_text_argument(fcinfo, ARG_TOPIC));
+		settings->topic = topic_argument(arg_string_or_null(fcinfo, ARG_TOPIC));
 
 	if (settings->delta_ttl == 0)
 		refuse_setting("delta_ttl must be greater than 0");
@@ -270,11 +268,11 @@ sync_configure(PG_FUNCTION_ARGS)
 Datum
 sync_disable(PG_FUNCTION_ARGS)
 {
+	bool drop_columns = DatumGetBool(arg_required(fcinfo, 1, "drop_columns"));
 	const SyncSettings *settings;
 	Oid relid;
 
 	PreventCommandIfReadOnly("sync.disable()");
-	sync_require_argument(fcinfo, 1, "drop_columns");
 	relid = lock_table(fcinfo, AccessExclusiveLock);
 	settings = sync_settings_require(relid);
 
@@ -283,7 +281,7 @@ sync_disable(PG_FUNCTION_ARGS)
 	sync_outbox_connect(relid, settings->topic, NULL);
 	sync_triggers_remove(relid);
 	sync_sides_drop(relid, settings->log_name);
-	if (PG_GETARG_BOOL(1))
+	if (drop_columns)
 		sync_columns_drop(relid);
 	PG_RETURN_VOID();
 }

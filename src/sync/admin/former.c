@@ -22,7 +22,7 @@
 #include "utils/snapmgr.h"
 
 #include "common/catalog.h"
-#include "sync/access/probe.h"
+#include "common/visibility.h"
 #include "sync/admin/former.h"
 
 /* Copies of those that had an OID in the index's first column. */
@@ -39,7 +39,7 @@ former_rows(Oid catalog, Oid index, AttrNumber attnum, Oid value)
 	scan = systable_beginscan(rel, index, true, SnapshotAny, 1, &key);
 	while ((tuple = systable_getnext(scan)) != NULL)
 	{
-		if (sync_deleted_by_us(scan->slot))
+		if (visibility_deleted_by_us(scan->slot))
 			rows = lappend(rows, heap_copytuple(tuple));
 	}
 	systable_endscan(scan);

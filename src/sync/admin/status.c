@@ -21,6 +21,7 @@
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 
+#include "common/args.h"
 #include "common/attempt.h"
 #include "common/chore.h"
 #include "common/compat.h"
@@ -90,8 +91,8 @@ add_names(StatusRow *row, const List *names)
 static void
 add_settings(StatusRow *row, const SyncSettings *settings)
 {
-	add(row, sync_ttl_interval(settings->base_ttl));
-	add(row, sync_ttl_interval(settings->delta_ttl));
+	add(row, duration_to_interval(settings->base_ttl));
+	add(row, duration_to_interval(settings->delta_ttl));
 	add_text(row, sync_tombstone_modes[settings->tombstones]);
 	add_text(row, sync_conflict_handlers[settings->conflict]);
 	add_text(row, settings->resolver);

@@ -17,6 +17,7 @@
 #include "utils/acl.h"
 #include "utils/snapmgr.h"
 
+#include "common/visibility.h"
 #include "sync/access/finder.h"
 #include "sync/errors.h"
 #include "sync/jsonb.h"
@@ -94,7 +95,7 @@ look_afresh(Mutator *mutator)
 {
 	Presence presence;
 
-	sync_push_snapshot();
+	visibility_push_snapshot();
 	presence = look(mutator);
 	PopActiveSnapshot();
 	return presence;
@@ -133,7 +134,7 @@ look_and_lock(Mutator *mutator)
 		Presence presence;
 		bool settled;
 
-		sync_push_snapshot();
+		visibility_push_snapshot();
 		presence = look(mutator);
 		settled = presence != ROW_VISIBLE || lock_row(mutator);
 		PopActiveSnapshot();
@@ -172,7 +173,7 @@ reject_gone(Mutator *mutator, Presence presence)
 
 	initStringInfo(&item);
 	sync_probe_where_key(tombstones, table, &mutator->edit.key);
-	sync_probe_start(tombstones, sync_push_snapshot());
+	sync_probe_start(tombstones, visibility_push_snapshot());
 	if (presence == ROW_ABSENT &&
 		sync_log_next(tombstones, &table->tombstones, ForwardScanDirection, &entry) &&
 		sync_view_held(mutator->view, &entry))
@@ -302,7 +303,7 @@ try_change(Mutator *mutator)
 		sync_edit_complete(view->table, &mutator->edit, stored);
 	if (edit->version != version)
 	{
-		sync_push_snapshot();
+		visibility_push_snapshot();
 		edit = sync_resolve_conflict(view, mutator->mutation, edit, stored, outcome);
 		PopActiveSnapshot();
 		if (mutator->mutation->handler == CONFLICT_CUSTOM &&
@@ -404,8 +405,8 @@ static Datum
 mutate(FunctionCallInfo fcinfo, MutationOp op)
 {
 	SyncTable *table = sync_table_open(sync_table_argument(fcinfo, 0));
-	Mutation mutation = {op, sync_jsonb_argument(fcinfo, 1),
-						 sync_jsonb_argument(fcinfo, 2), table->settings.conflict};
+	Mutation mutation = {op, arg_jsonb(fcinfo, 1), arg_jsonb(fcinfo, 2),
+						 table->settings.conflict};
 	Outcome outcome = sync_mutate(sync_view_open(table, NULL), &mutation);
 	StringInfoData out;
 

@@ -332,7 +332,7 @@ gather_results(const Push *push)
 static List *
 mutations_argument(FunctionCallInfo fcinfo, int argno)
 {
-	Jsonb *mutations = sync_jsonb_argument(fcinfo, argno);
+	Jsonb *mutations = arg_jsonb(fcinfo, argno);
 
 	if (!sync_jsonb_is_array(mutations))
 		ereport(ERROR, (errbadrequest("mutations is not a JSON array")));
@@ -347,8 +347,8 @@ Datum
 sync_push(PG_FUNCTION_ARGS)
 {
 	List *relids = sync_tables_argument(fcinfo, 0);
-	const char *client_id = sync_text_argument(fcinfo, 2);
-	const char *conflict = sync_text_argument(fcinfo, 4);
+	const char *client_id = arg_string_or_null(fcinfo, 2);
+	const char *conflict = arg_string_or_null(fcinfo, 4);
 	ConflictHandler handler = conflict != NULL ? sync_parse_conflict(conflict) : 0;
 	Push push = {
 		.mutations = mutations_argument(fcinfo, 1),

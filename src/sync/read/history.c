@@ -15,7 +15,9 @@
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
+#include "common/args.h"
 #include "common/compat.h"
+#include "common/visibility.h"
 #include "sync/access/finder.h"
 #include "sync/table/call.h"
 #include "sync/table/row.h"
@@ -35,7 +37,7 @@ static void
 list_tombstones(SyncView *view, ReturnSetInfo *result)
 {
 	SyncTable *table = view->table;
-	Snapshot snapshot = sync_push_snapshot();
+	Snapshot snapshot = visibility_push_snapshot();
 	Probe *probe = sync_probe_open(table->tombstones.relid, table->tombstones.by_key,
 								   AccessShareLock, 0);
 	RowFinder *finder = sync_finder_open(table, AccessShareLock);
@@ -113,7 +115,7 @@ sync_describe_history(PG_FUNCTION_ARGS)
 			makeArrayResult(operators, context),
 			makeArrayResult(columns, context),
 			BoolGetDatum(table->tenant >= 0),
-			sync_ttl_interval(table->settings.delta_ttl),
+			duration_to_interval(table->settings.delta_ttl),
 			BoolGetDatum(table->settings.base_ttl > 0),
 		};
 		bool isnull[lengthof(values)] = {false};

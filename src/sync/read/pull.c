@@ -7,9 +7,6 @@
  */
 #include "postgres.h"
 
-#include <math.h>
-
-#include "access/xact.h"
 #include "common/hashfn.h"
 #include "utils/builtins.h"
 #include "utils/json.h"
@@ -17,14 +14,13 @@
 #include "utils/snapmgr.h"
 
 #include "common/attempt.h"
+#include "common/visibility.h"
 #include "common/wakeup.h"
 #include "sync/errors.h"
 #include "sync/jsonb.h"
 #include "sync/log/activity.h"
 #include "sync/read/page.h"
 #include "sync/table/call.h"
-
-#define MAX_WAIT_SECONDS 60
 
 PG_FUNCTION_INFO_V1(sync_pull);
 PG_FUNCTION_INFO_V1(sync_pull_all);
@@ -38,7 +34,7 @@ typedef struct Pull
 	int64 max_items;
 	Jsonb *filters; /* by table if "several", else the filter itself */
 	char *scope;
-	double wait;
+	int64 wait; /* microseconds */
 	StringInfoData out;
 	bool answered; /* does "out" have anything for the client? */
 } Pull;
@@ -92,7 +88,7 @@ write_answer(Pull *pull, const List *tables, StringInfo out)
 	List *bookmarks =
 		pull->cursor ? sync_cursor_parse(pull->cursor, CURSOR_PULL).bookmarks : NIL;
 	Jsonb **filters = filters_of(pull, tables);
-	Snapshot snapshot = sync_push_snapshot();
+	Snapshot snapshot = visibility_push_snapshot();
 	SyncCursor cursor = {CURSOR_PULL};
 	int64 room = pull->max_items;
 	bool more = false;
@@ -185,7 +181,7 @@ answer(void *arg)
 static void
 await_answer(Pull *pull)
 {
-	TimestampTz deadline = GetCurrentTimestamp() + (int64) (pull->wait * USECS_PER_SEC);
+	TimestampTz deadline = GetCurrentTimestamp() + pull->wait;
 	MemoryContext caller_context = CurrentMemoryContext;
 	MemoryContext attempt_context =
 		AllocSetContextCreate(caller_context, "sync_ext poll", ALLOCSET_DEFAULT_SIZES);
@@ -218,20 +214,14 @@ await_answer(Pull *pull)
 	wakeup_unlisten();
 }
 
-static double
+static int64
 wait_argument(FunctionCallInfo fcinfo, int argno)
 {
-	double wait = PG_ARGISNULL(argno) ? 0 : PG_GETARG_FLOAT8(argno);
+	int64 wait =
+		PG_ARGISNULL(argno) ? 0 : arg_duration(fcinfo, argno, "wait", MAX_WAIT_SECONDS);
 
-	if (isnan(wait) || wait < 0 || wait > MAX_WAIT_SECONDS)
-		ereport(ERROR,
-				(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				 errmsg("wait must be between 0 and %d seconds", MAX_WAIT_SECONDS)));
-	if (wait > 0 && IsolationUsesXactSnapshot())
-		ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-						errmsg("cannot wait for changes at this isolation level"),
-						errdetail("The transaction's snapshot would never see them."),
-						errhint("Use READ COMMITTED, or pass wait => 0.")));
+	if (wait > 0)
+		visibility_check_can_wait();
 	return wait;
 }
 
@@ -242,11 +232,11 @@ pull_tables(FunctionCallInfo fcinfo, List *relids, bool several)
 	Pull pull = {
 		.several = several,
 		.relids = relids,
-		.cursor = sync_text_argument(fcinfo, 1),
+		.cursor = arg_string_or_null(fcinfo, 1),
 		.max_items = several && PG_ARGISNULL(2) ? PG_INT64_MAX
 												: sync_max_items_argument(fcinfo, 2),
-		.filters = sync_jsonb_argument(fcinfo, 3),
-		.scope = sync_text_argument(fcinfo, 4),
+		.filters = arg_jsonb(fcinfo, 3),
+		.scope = arg_string_or_null(fcinfo, 4),
 		.wait = wait_argument(fcinfo, 5),
 	};
 

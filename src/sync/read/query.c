@@ -10,6 +10,7 @@
 #include "access/xlog.h"
 #include "utils/snapmgr.h"
 
+#include "common/visibility.h"
 #include "sync/errors.h"
 #include "sync/log/activity.h"
 #include "sync/log/marks.h"
@@ -70,7 +71,7 @@ fill(SyncPage *page, SyncCursor *token, int64 last_sync, bool is_first)
 
 	page->bookmark = sync_bookmark_for(table, token->bookmarks, true);
 	token->bookmarks = list_make1(page->bookmark);
-	page->snapshot = sync_push_snapshot();
+	page->snapshot = visibility_push_snapshot();
 	state = sync_state_read(table->delta.relid, page->snapshot);
 	refuse_own_writes(page, &state);
 
@@ -130,8 +131,8 @@ sync_query(PG_FUNCTION_ARGS)
 	sync_json_begin(&out);
 	PG_TRY();
 	{
-		answer(table, last_sync, max_items, sync_text_argument(fcinfo, 3),
-			   sync_jsonb_argument(fcinfo, 4), &out);
+		answer(table, last_sync, max_items, arg_string_or_null(fcinfo, 3),
+			   arg_jsonb(fcinfo, 4), &out);
 	}
 	PG_CATCH();
 	{

@@ -8,16 +8,13 @@
 #include "postgres.h"
 
 #include "access/relation.h"
-#include "access/xact.h"
 #include "catalog/objectaddress.h"
 #include "catalog/pg_class.h"
 #include "catalog/pg_type.h"
 #include "miscadmin.h"
 #include "utils/acl.h"
 #include "utils/array.h"
-#include "utils/builtins.h"
 #include "utils/lsyscache.h"
-#include "utils/snapmgr.h"
 
 #include "common/chore.h"
 #include "common/compat.h"
@@ -29,19 +26,10 @@
 #define MAX_TABLES_PER_CALL 1000
 #define MAX_PAGE_ITEMS 10000
 
-void
-sync_require_argument(FunctionCallInfo fcinfo, int argno, const char *name)
-{
-	if (PG_ARGISNULL(argno))
-		ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-						errmsg("%s must not be null", name)));
-}
-
 Oid
 sync_table_argument(FunctionCallInfo fcinfo, int argno)
 {
-	sync_require_argument(fcinfo, argno, "tbl");
-	return PG_GETARG_OID(argno);
+	return DatumGetObjectId(arg_required(fcinfo, argno, "tbl"));
 }
 
 List *
@@ -51,9 +39,9 @@ sync_tables_argument(FunctionCallInfo fcinfo, int argno)
 	Datum *elements;
 	int count;
 
-	sync_require_argument(fcinfo, argno, "tables");
-	deconstruct_array(PG_GETARG_ARRAYTYPE_P(argno), REGCLASSOID, sizeof(Oid), true,
-					  TYPALIGN_INT, &elements, NULL, &count);
+	deconstruct_array(DatumGetArrayTypeP(arg_required(fcinfo, argno, "tables")),
+					  REGCLASSOID, sizeof(Oid), true, TYPALIGN_INT, &elements, NULL,
+					  &count);
 	if (count < 1 || count > MAX_TABLES_PER_CALL)
 		ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 						errmsg("tables must list between 1 and %d tables",
@@ -72,18 +60,6 @@ sync_max_items_argument(FunctionCallInfo fcinfo, int argno)
 		ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 						errmsg("max_items must be between 1 and %d", MAX_PAGE_ITEMS)));
 	return PG_GETARG_INT32(argno);
-}
-
-Jsonb *
-sync_jsonb_argument(FunctionCallInfo fcinfo, int argno)
-{
-	return PG_ARGISNULL(argno) ? NULL : PG_GETARG_JSONB_P(argno);
-}
-
-char *
-sync_text_argument(FunctionCallInfo fcinfo, int argno)
-{
-	return PG_ARGISNULL(argno) ? NULL : text_to_cstring(PG_GETARG_TEXT_PP(argno));
 }
 
 char *
@@ -138,13 +114,4 @@ sync_lock_as_owner(Oid relid, LOCKMODE lockmode)
 	relation_close(sync_relation_open(relid, lockmode), NoLock);
 	check_owner(relid);
 	return relid;
-}
-
-Snapshot
-sync_push_snapshot(void)
-{
-	CommandCounterIncrement();
-	PushCopiedSnapshot(GetTransactionSnapshot());
-	UpdateActiveSnapshotCommandId();
-	return GetActiveSnapshot();
 }

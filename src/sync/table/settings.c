@@ -11,13 +11,12 @@
  */
 #include "postgres.h"
 
-#include <math.h>
-
 #include "catalog/pg_type.h"
 #include "lib/stringinfo.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 
+#include "common/args.h"
 #include "sync/canonical.h"
 #include "sync/table/settings.h"
 #include "sync/table/triggers.h"
@@ -58,34 +57,15 @@ sync_parse_conflict(const char *name)
 }
 
 int64
-sync_parse_ttl(const char *setting, const Interval *interval)
+sync_parse_ttl(const char *setting, Datum interval)
 {
-	int64 days = (int64) interval->month * DAYS_PER_MONTH + interval->day;
-	double usecs = (double) days * USECS_PER_DAY + (double) interval->time;
-	double limit = MAX_TTL_YEARS * DAYS_PER_YEAR;
-
-	if (usecs < 0 || usecs > limit * USECS_PER_DAY || fabs((double) days) > limit)
-		ereport(ERROR,
-				(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				 errmsg("%s must be between 0 and %d years", setting, MAX_TTL_YEARS)));
-	return days * USECS_PER_DAY + interval->time;
-}
-
-Datum
-sync_ttl_interval(int64 ttl)
-{
-	Interval *interval = palloc0(sizeof(Interval));
-
-	interval->day = (int32) (ttl / USECS_PER_DAY);
-	interval->time = ttl % USECS_PER_DAY;
-	return IntervalPGetDatum(interval);
+	return duration_from_interval(interval, setting, SECONDS_OF_YEARS(MAX_TTL_YEARS));
 }
 
 static int64
 ttl_from_text(const char *setting, const char *value)
 {
-	return sync_parse_ttl(setting,
-						  DatumGetIntervalP(sync_canonical_input(INTERVALOID, value)));
+	return sync_parse_ttl(setting, sync_canonical_input(INTERVALOID, value));
 }
 
 static void
@@ -176,10 +156,10 @@ sync_settings_arguments(const SyncSettings *settings)
 	appendStringInfoString(&out, quote_literal_cstr(settings->log_name));
 	append_argument(
 		&out, "base_ttl",
-		sync_canonical_output(INTERVALOID, sync_ttl_interval(settings->base_ttl)));
+		sync_canonical_output(INTERVALOID, duration_to_interval(settings->base_ttl)));
 	append_argument(
 		&out, "delta_ttl",
-		sync_canonical_output(INTERVALOID, sync_ttl_interval(settings->delta_ttl)));
+		sync_canonical_output(INTERVALOID, duration_to_interval(settings->delta_ttl)));
 	append_argument(&out, "tombstones", sync_tombstone_modes[settings->tombstones]);
 	append_argument(&out, "conflict", sync_conflict_handlers[settings->conflict]);
 	append_argument(&out, "resolver", settings->resolver);

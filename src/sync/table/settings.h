@@ -56,8 +56,7 @@ extern char *sync_settings_arguments(const SyncSettings *settings);
 
 extern TombstoneMode sync_parse_tombstones(const char *name);
 extern ConflictHandler sync_parse_conflict(const char *name);
-extern int64 sync_parse_ttl(const char *setting, const Interval *interval);
-extern Datum sync_ttl_interval(int64 ttl);
+extern int64 sync_parse_ttl(const char *setting, Datum interval);
 
 extern char *sync_names_quote(const List *names); /* with commas between */
 extern void sync_names_sort(List *names);

@@ -22,7 +22,7 @@
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 
-#include "sync/table/call.h"
+#include "common/visibility.h"
 #include "sync/view/rowtest.h"
 
 #define CANDIDATE "candidate"
@@ -168,7 +168,7 @@ sync_rowtest_once(const SyncTable *table, Expr *condition, const SyncRow *row)
 	SyncRowTest *test;
 	bool passes;
 
-	sync_push_snapshot();
+	visibility_push_snapshot();
 	test = sync_rowtest_open(table, condition);
 	passes = sync_rowtest_passes(test, row);
 	sync_rowtest_close(test);

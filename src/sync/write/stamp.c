@@ -15,6 +15,7 @@
 #include "storage/lmgr.h"
 #include "utils/snapmgr.h"
 
+#include "common/visibility.h"
 #include "sync/clock.h"
 #include "sync/errors.h"
 #include "sync/table/row.h"
@@ -132,7 +133,7 @@ recall_own_deletes(Writer *writer, const SyncKey *key, PastLife *past)
 	{
 		SyncMeta meta = sync_row_meta(writer->table, &finder->row);
 
-		if (sync_deleted_by_us(finder->probe->slot))
+		if (visibility_deleted_by_us(finder->probe->slot))
 			remember(past, meta.deleted ? meta.version : meta.version + 1, meta.changed);
 	}
 }
