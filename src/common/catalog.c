@@ -91,3 +91,18 @@ catalog_own_relation(const char *name)
 {
 	return get_relname_relid(name, get_namespace_oid("sync_ext", true));
 }
+
+const char *
+catalog_trigger_setting(const Trigger *trigger, const char *name)
+{
+	size_t length = strlen(name);
+
+	for (int i = 0; i < trigger->tgnargs; i++)
+	{
+		const char *pair = trigger->tgargs[i];
+
+		if (strncmp(pair, name, length) == 0 && pair[length] == '=')
+			return pair + length + 1;
+	}
+	return NULL;
+}

@@ -33,4 +33,7 @@ extern Trigger *catalog_find_trigger(Oid relid, Oid function);
 /* The relation of that name in schema sync_ext, or InvalidOid. */
 extern Oid catalog_own_relation(const char *name);
 
+/* The value in the argument that ddl_setting() wrote under that name, or NULL. */
+extern const char *catalog_trigger_setting(const Trigger *trigger, const char *name);
+
 #endif /* SYNC_EXT_CATALOG_H */

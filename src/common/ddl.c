@@ -28,3 +28,9 @@ ddl_relation_name(Oid relid)
 	return quote_qualified_identifier(get_namespace_name(get_rel_namespace(relid)),
 									  get_rel_name(relid));
 }
+
+char *
+ddl_setting(const char *name, const char *value)
+{
+	return quote_literal_cstr(psprintf("%s=%s", name, value));
+}

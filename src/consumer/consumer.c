@@ -22,38 +22,31 @@
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
 
+#include "common/advisory.h"
 #include "common/catalog.h"
 #include "common/compat.h"
+#include "common/ddl.h"
 #include "consumer/consumer.h"
-
-/* pg_advisory_lock() and its kin put 1 or 2 in this field of the tag. */
-#define RESTORE_LOCK_CLASS 0x6d63
-
-static char *
-pair(const char *name, const char *value)
-{
-	return quote_literal_cstr(psprintf("%s=%s", name, value));
-}
 
 char *
 consumer_to_trigger(const Consumer *consumer)
 {
 	return psprintf("%s, %s, %s, %s, %s, %s, 'batch_size=%d', 'batch_window=%lld', "
 					"'max_concurrency=%d', 'timeout=%lld'",
-					pair("plain_role", consumer->plain_role),
-					pair("schema", consumer->schema),
-					pair("function", consumer->function),
-					pair("takes", consumer->takes_batch ? "batch" : "message"),
-					pair("function_owner", consumer->function_owner),
-					pair("search_path", consumer->search_path), consumer->batch_size,
-					(long long) consumer->batch_window, consumer->max_concurrency,
-					(long long) consumer->timeout);
+					ddl_setting("plain_role", consumer->plain_role),
+					ddl_setting("schema", consumer->schema),
+					ddl_setting("function", consumer->function),
+					ddl_setting("takes", consumer->takes_batch ? "batch" : "message"),
+					ddl_setting("function_owner", consumer->function_owner),
+					ddl_setting("search_path", consumer->search_path),
+					consumer->batch_size, (long long) consumer->batch_window,
+					consumer->max_concurrency, (long long) consumer->timeout);
 }
 
 static char *
 setting(const Trigger *trigger, const char *name)
 {
-	const char *value = queue_setting_in_trigger(trigger, name);
+	const char *value = catalog_trigger_setting(trigger, name);
 
 	if (value == NULL)
 		elog(ERROR, "consumer of relation %u lacks setting \"%s\"",
@@ -136,19 +129,10 @@ consumer_peek(const QueueListing *queue)
 						queue->relid);
 }
 
-static LOCKTAG
-restore_lock(Oid relid)
-{
-	LOCKTAG tag;
-
-	SET_LOCKTAG_ADVISORY(tag, MyDatabaseId, relid, 0, RESTORE_LOCK_CLASS);
-	return tag;
-}
-
 void
 consumer_mark_restoring(Oid relid)
 {
-	LOCKTAG tag = restore_lock(relid);
+	LOCKTAG tag = advisory_tag(ADVISORY_CONSUMER_RESTORE, relid, 0);
 
 	(void) LockAcquire(&tag, ExclusiveLock, true, false);
 }
@@ -156,7 +140,7 @@ consumer_mark_restoring(Oid relid)
 bool
 consumer_is_restoring(Oid relid)
 {
-	LOCKTAG tag = restore_lock(relid);
+	LOCKTAG tag = advisory_tag(ADVISORY_CONSUMER_RESTORE, relid, 0);
 
 	if (LockAcquire(&tag, RowShareLock, false, true) == LOCKACQUIRE_NOT_AVAIL)
 		return true;

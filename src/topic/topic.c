@@ -21,6 +21,7 @@
 
 #include "common/catalog.h"
 #include "common/compat.h"
+#include "common/ddl.h"
 #include "common/invalidation.h"
 #include "topic/topic.h"
 
@@ -89,7 +90,7 @@ is_topic(Form_pg_class form)
 static bool
 setting_is(const Trigger *trigger, const char *name, const char *value)
 {
-	const char *setting = queue_setting_in_trigger(trigger, name);
+	const char *setting = catalog_trigger_setting(trigger, name);
 
 	return setting != NULL && strcmp(setting, value) == 0;
 }
@@ -105,7 +106,7 @@ read_link(const Trigger *trigger)
 					.on_body = setting_is(trigger, "scope", "body"),
 					.needs_subscribe = !setting_is(trigger, "needs_subscribe", "false"),
 					.needs_send = !setting_is(trigger, "needs_send", "false"),
-					.filter = queue_setting_in_trigger(trigger, "filter")};
+					.filter = catalog_trigger_setting(trigger, "filter")};
 	return link;
 }
 
@@ -119,8 +120,7 @@ topic_link_to_trigger(const TopicLink *link)
 
 	if (link->filter == NULL)
 		return arguments;
-	return psprintf("%s, %s", arguments,
-					quote_literal_cstr(psprintf("filter=%s", link->filter)));
+	return psprintf("%s, %s", arguments, ddl_setting("filter", link->filter));
 }
 
 /* The result is in a new memory context, which belongs to the transaction. */

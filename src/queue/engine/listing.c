@@ -165,7 +165,7 @@ queue_list_naming(const char *dead_letter_queue)
 	while (next_trigger(&triggers))
 	{
 		Trigger *trigger = read_trigger(&triggers);
-		const char *named = queue_setting_in_trigger(trigger, "dead_letter_queue");
+		const char *named = catalog_trigger_setting(trigger, "dead_letter_queue");
 
 		if (named != NULL && strcmp(named, dead_letter_queue) == 0)
 			relids = lappend_oid(relids, triggers.form->tgrelid);

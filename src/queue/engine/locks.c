@@ -15,23 +15,19 @@
 #include "utils/builtins.h"
 #include "utils/inval.h"
 
+#include "common/advisory.h"
 #include "common/compat.h"
 #include "queue/engine/queue.h"
-
-/* pg_advisory_lock() and its kin put 1 or 2 in this field of the tag. */
-#define LOCK_CLASS 0x6d70
 
 static LOCKTAG
 lock_tag(Oid relid, QueueLock lock, const text *key)
 {
 	uint32 hash = 0;
-	LOCKTAG tag;
 
 	if (key != NULL)
 		hash =
 			hash_bytes((const unsigned char *) VARDATA_ANY(key), VARSIZE_ANY_EXHDR(key));
-	SET_LOCKTAG_ADVISORY(tag, MyDatabaseId, relid, hash, LOCK_CLASS + lock);
-	return tag;
+	return advisory_tag(ADVISORY_QUEUE + lock, relid, hash);
 }
 
 bool

@@ -13,6 +13,8 @@
 #include "utils/timestamp.h"
 
 #include "common/args.h"
+#include "common/catalog.h"
+#include "common/ddl.h"
 #include "queue/engine/bounds.h"
 #include "queue/engine/queue.h"
 #include "queue/engine/settings.h"
@@ -190,28 +192,13 @@ setting_from_string(QueueSettings *settings, const Setting *setting, const char 
 	}
 }
 
-const char *
-queue_setting_in_trigger(const Trigger *trigger, const char *name)
-{
-	size_t length = strlen(name);
-
-	for (int i = 0; i < trigger->tgnargs; i++)
-	{
-		const char *pair = trigger->tgargs[i];
-
-		if (strncmp(pair, name, length) == 0 && pair[length] == '=')
-			return pair + length + 1;
-	}
-	return NULL;
-}
-
 void
 queue_settings_from_trigger(QueueSettings *settings, const Trigger *trigger)
 {
 	*settings = queue_default_settings;
 	for (int i = 0; i < NUM_QUEUE_SETTINGS; i++)
 	{
-		const char *string = queue_setting_in_trigger(trigger, all_settings[i].name);
+		const char *string = catalog_trigger_setting(trigger, all_settings[i].name);
 
 		if (string != NULL)
 			setting_from_string(settings, &all_settings[i], string);
@@ -228,12 +215,12 @@ queue_settings_to_trigger(const QueueSettings *settings)
 	for (int i = 0; i < NUM_QUEUE_SETTINGS; i++)
 	{
 		const Setting *setting = &all_settings[i];
-		char *pair =
-			psprintf("%s=%s", setting->name, setting_to_string(settings, setting));
 
 		/* The table itself says whether it is logged. */
 		if (setting->offset != offsetof(QueueSettings, unlogged))
-			appendStringInfo(&list, "%s%s", i > 0 ? ", " : "", quote_literal_cstr(pair));
+			appendStringInfo(
+				&list, "%s%s", i > 0 ? ", " : "",
+				ddl_setting(setting->name, setting_to_string(settings, setting)));
 	}
 	return list.data;
 }

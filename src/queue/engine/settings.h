@@ -46,9 +46,6 @@ extern void queue_settings_to_datums(const QueueSettings *settings, Datum *value
 extern void queue_settings_from_trigger(QueueSettings *settings, const Trigger *trigger);
 extern char *queue_settings_to_trigger(const QueueSettings *settings);
 
-/* One setting as the trigger spells it, or NULL. */
-extern const char *queue_setting_in_trigger(const Trigger *trigger, const char *name);
-
 /* The name of a setting in which the two differ, or NULL. */
 extern const char *queue_settings_difference(const QueueSettings *a,
 											 const QueueSettings *b);

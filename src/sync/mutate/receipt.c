@@ -14,15 +14,13 @@
 #include "utils/json.h"
 #include "utils/snapmgr.h"
 
+#include "common/advisory.h"
 #include "common/compat.h"
 #include "common/guc.h"
 #include "sync/access/appender.h"
 #include "sync/access/probe.h"
 #include "sync/mutate/receipt.h"
 #include "sync/table/layout.h"
-
-/* The last field of an advisory lock's tag; PostgreSQL's own functions use 1 and 2. */
-#define CLIENT_LOCK_CLASS 0x5359
 
 /* Nobody must be able to choose an id that meets another person's. */
 static void
@@ -50,8 +48,8 @@ sync_client_begin(const char *client_id)
 	digest(client->name, &client->tag, sizeof(client->tag));
 	client->tag |= 1;
 
-	SET_LOCKTAG_ADVISORY(tag, MyDatabaseId, (uint32) ((uint64) client->tag >> 32),
-						 (uint32) client->tag, CLIENT_LOCK_CLASS);
+	tag = advisory_tag(ADVISORY_SYNC_CLIENT, (uint32) ((uint64) client->tag >> 32),
+					   (uint32) client->tag);
 	(void) LockAcquire(&tag, ExclusiveLock, false, false);
 	return client;
 }

@@ -17,6 +17,7 @@
 #include "utils/lsyscache.h"
 
 #include "common/args.h"
+#include "common/ddl.h"
 #include "sync/canonical.h"
 #include "sync/table/settings.h"
 #include "sync/table/triggers.h"
@@ -143,7 +144,7 @@ static void
 append_argument(StringInfo out, const char *name, const char *value)
 {
 	if (value != NULL)
-		appendStringInfo(out, ", %s", quote_literal_cstr(psprintf("%s=%s", name, value)));
+		appendStringInfo(out, ", %s", ddl_setting(name, value));
 }
 
 char *
