@@ -230,7 +230,8 @@ int64
 sync_marks_issue(const SyncTable *table)
 {
 	Probe *marks = sync_probe_own_table("marks", RowExclusiveLock);
-	XLogRecPtr last_commit = table != NULL ? sync_commit_last(table->shared) : 0;
+	CommitPoint last;
+	bool last_is_known = table != NULL && sync_commit_last(table->shared, &last);
 	Snapshot snapshot = RegisterSnapshot(GetLatestSnapshot());
 	int64 time;
 
@@ -240,8 +241,8 @@ sync_marks_issue(const SyncTable *table)
 	UnregisterSnapshot(snapshot);
 	sync_probe_close(marks);
 
-	if (!XLogRecPtrIsInvalid(last_commit))
-		sync_quiet_begin(table->shared, last_commit, time);
+	if (last_is_known)
+		sync_quiet_begin(table->shared, last.lsn, time);
 	wait_for_clock(time);
 	return time;
 }

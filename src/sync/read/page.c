@@ -173,7 +173,7 @@ judge_log(const SyncPage *page, const LogState *state, const Horizon *here)
 	return sync_log_is_behind(page->view->table, here, furthest) ? WAIT : GO_ON;
 }
 
-/* Most polls end here: nothing has been committed to the table, not even a reset. */
+/* Has nothing been committed to the table since, not even a reset? */
 static bool
 is_up_to_date(const SyncPage *page, const Horizon *reach)
 {
@@ -181,7 +181,7 @@ is_up_to_date(const SyncPage *page, const Horizon *reach)
 
 	return bookmark->phase == PHASE_IDLE && bookmark->witness.xid == 0 &&
 		   sync_activity_if_any(bookmark->relid) == NULL &&
-		   sync_horizon_contains(&bookmark->seen, reach);
+		   sync_horizon_contains(&bookmark->seen, reach) && judge_binding(page) == GO_ON;
 }
 
 /*
@@ -285,15 +285,16 @@ fill(SyncPage *page)
 	Horizon here = sync_horizon_of(page->snapshot);
 	Horizon reach = here;
 	WalPlace place = anchor(table, &reach);
-	Verdict verdict = judge_binding(page);
+	Verdict verdict;
 	LogState state;
 
-	if (verdict == GO_ON && is_up_to_date(page, &reach))
+	if (is_up_to_date(page, &reach))
 	{
 		sync_count(table->shared, COUNT_DELTA_SYNCS, 1);
 		return;
 	}
 
+	verdict = judge_binding(page);
 	reach.own = sync_page_own_change(page);
 	state = sync_state_read(table->delta.relid, page->snapshot);
 	if (verdict == GO_ON)
@@ -316,6 +317,20 @@ fill(SyncPage *page)
 	bookmark->witness = reach.own;
 	if (reach.own.xid != 0)
 		sync_activity(table->relid)->synced_at = page->snapshot->curcid;
+}
+
+/* Most polls end here, on what shared memory knows. */
+bool
+sync_page_is_quiet(const SyncPage *page)
+{
+	SyncShared *shared = page->view->table->shared;
+	CommitPoint point;
+
+	if (!sync_commit_last(shared, &point) ||
+		!is_up_to_date(page, &(Horizon){.xmax = point.xmax}))
+		return false;
+	sync_count(shared, COUNT_DELTA_SYNCS, 1);
+	return true;
 }
 
 void

@@ -34,6 +34,8 @@ typedef struct SyncPage
 extern Bookmark *sync_bookmark_for(const SyncTable *table, const List *bookmarks,
 								   bool sole);
 
+/* If this returns true, the page is empty and the bookmark stands: no need to fill it. */
+extern bool sync_page_is_quiet(const SyncPage *page);
 extern void sync_page_fill(SyncPage *page);
 
 /* Put the bookmark at a horizon that is known to suit this server. */

@@ -91,6 +91,7 @@ write_answer(Pull *pull, const List *tables, StringInfo out)
 	Snapshot snapshot = visibility_push_snapshot();
 	SyncCursor cursor = {CURSOR_PULL};
 	int64 room = pull->max_items;
+	int nquiet = 0;
 	bool more = false;
 	bool reset = false;
 	ListCell *cell;
@@ -124,7 +125,10 @@ write_answer(Pull *pull, const List *tables, StringInfo out)
 		/* Going back to a finished table could keep the later ones from their turn. */
 		if (!more && !page.bookmark->waiting)
 		{
-			sync_page_fill(&page);
+			if (sync_page_is_quiet(&page))
+				nquiet++;
+			else
+				sync_page_fill(&page);
 			page.bookmark->waiting = !page.more && !page.behind;
 		}
 		sync_view_close(page.view);
@@ -143,7 +147,8 @@ write_answer(Pull *pull, const List *tables, StringInfo out)
 	foreach(cell, cursor.bookmarks)
 		((Bookmark *) lfirst(cell))->waiting &= more;
 
-	pull->cursor = sync_cursor_text(&cursor);
+	if (nquiet < list_length(tables) || nquiet < list_length(bookmarks))
+		pull->cursor = sync_cursor_text(&cursor);
 	appendStringInfoString(out, pull->several ? "},\"cursor\":\"" : ",\"cursor\":\"");
 	appendStringInfoString(out, pull->cursor);
 	appendStringInfoString(out, more ? "\",\"more\":true" : "\",\"more\":false");
@@ -206,9 +211,12 @@ await_answer(Pull *pull)
 			break;
 
 		/* Go on from here, past the changes that were for others. */
-		resetStringInfo(&reached);
-		appendStringInfoString(&reached, pull->cursor);
-		pull->cursor = reached.data;
+		if (pull->cursor != reached.data)
+		{
+			resetStringInfo(&reached);
+			appendStringInfoString(&reached, pull->cursor);
+			pull->cursor = reached.data;
+		}
 		MemoryContextReset(attempt_context);
 	}
 	wakeup_unlisten();

@@ -92,13 +92,8 @@ sync_commit_point(SyncShared *shared, uint64 xmin, uint64 xmax)
 {
 	CommitPoint point;
 	uint64 next_xid;
-	bool certain;
 
-	SpinLockAcquire(&shared->mutex);
-	point = shared->point;
-	certain = is_certain(shared);
-	SpinLockRelease(&shared->mutex);
-	if (certain)
+	if (sync_commit_last(shared, &point))
 		return point;
 
 	point = (CommitPoint){xmax, sync_wal_end().lsn};
@@ -115,15 +110,16 @@ sync_commit_point(SyncShared *shared, uint64 xmin, uint64 xmax)
 	return point;
 }
 
-XLogRecPtr
-sync_commit_last(SyncShared *shared)
+bool
+sync_commit_last(SyncShared *shared, CommitPoint *point)
 {
-	XLogRecPtr lsn;
+	bool certain;
 
 	SpinLockAcquire(&shared->mutex);
-	lsn = is_certain(shared) ? shared->point.lsn : InvalidXLogRecPtr;
+	*point = shared->point;
+	certain = is_certain(shared);
 	SpinLockRelease(&shared->mutex);
-	return lsn;
+	return certain;
 }
 
 void

@@ -77,8 +77,8 @@ extern void sync_commit_prepare(SyncShared *shared, uint64 xid);
  */
 extern CommitPoint sync_commit_point(SyncShared *shared, uint64 xmin, uint64 xmax);
 
-/* Where the last commit ended, or InvalidXLogRecPtr if that is not certain. */
-extern XLogRecPtr sync_commit_last(SyncShared *shared);
+/* The last commit's point.  Returns false if that is not certain. */
+extern bool sync_commit_last(SyncShared *shared, CommitPoint *point);
 
 /* Note a time that covers that commit, if it is still the last. */
 extern void sync_quiet_begin(SyncShared *shared, XLogRecPtr last_commit, int64 time);
