@@ -42,6 +42,9 @@ step a_rollback { ROLLBACK; }
 session b
 step b_insert { INSERT INTO t VALUES (1, 'b') RETURNING _version; }
 step b_upsert { INSERT INTO t VALUES (1, 'b') ON CONFLICT (id) DO UPDATE SET v = 'b'; }
+step b_upsert_id { INSERT INTO t VALUES (1, 'b') ON CONFLICT (id) DO UPDATE SET v = 'b' RETURNING id; }
+step b_upsert_version { INSERT INTO t VALUES (1, 'b') ON CONFLICT (id) DO UPDATE SET v = 'b' RETURNING _version; }
+step b_upsert_row { INSERT INTO t VALUES (1, 'b') ON CONFLICT (id) DO UPDATE SET v = 'b' RETURNING to_json(t) -> '_version' AS version; }
 step b_update { SELECT brief(sync.update('t', edit('b'))); }
 step b_create { SELECT put(); }
 step b_push { SELECT push(); }
@@ -57,6 +60,11 @@ permutation in_table a_begin a_delete b_insert a_commit show
 # So does an upsert whose row is deleted after its BEFORE trigger has run.
 permutation a_begin a_lock b_upsert a_delete a_commit show
 permutation in_table a_begin a_lock b_upsert a_delete a_commit show
+
+# It never returns a version that the row does not have.
+permutation a_begin a_lock b_upsert_id a_delete a_commit show
+permutation a_begin a_lock b_upsert_version a_delete a_commit b_upsert_version show
+permutation a_begin a_lock b_upsert_row a_delete a_commit b_upsert_row show
 
 # A writer does not wait for a purge of its key's tombstone.
 permutation short_ttl a_delete a_begin a_purge b_insert a_commit show

@@ -103,6 +103,19 @@ CREATE TRIGGER "übernehmen" BEFORE UPDATE ON t FOR EACH ROW EXECUTE FUNCTION pg
 SELECT split_part(pg_temp.error($$UPDATE t SET v = 'unversioned'$$), ' / ', 1);
 DROP TRIGGER "übernehmen" ON t;
 
+-- If such a trigger gives a row its key, the row still goes on from that key's tombstone.
+CREATE TABLE mail (address text PRIMARY KEY);
+SELECT sync.enable('mail');
+CREATE FUNCTION pg_temp.fold() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN NEW.address := lower(NEW.address); RETURN NEW; END $$;
+CREATE TRIGGER "ändern" BEFORE INSERT ON mail FOR EACH ROW EXECUTE FUNCTION pg_temp.fold();
+INSERT INTO mail VALUES ('A') RETURNING address, _version;
+DELETE FROM mail;
+INSERT INTO mail VALUES ('A') RETURNING address, _version;
+INSERT INTO mail VALUES ('A') RETURNING address;
+SELECT address, _version FROM mail;
+DROP TABLE mail;
+
 -- Cascades, and the table's own triggers, nested and in subtransactions.
 CREATE TABLE lists (id int PRIMARY KEY);
 CREATE TABLE items (id int PRIMARY KEY, list int REFERENCES lists ON DELETE CASCADE ON UPDATE CASCADE, n int);

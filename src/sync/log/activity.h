@@ -20,6 +20,7 @@ typedef struct TableActivity
 
 	bool inserted;       /* has it begun to insert, or to change a key? */
 	uint64 burials_seen; /* shared->burials, from before its first insert */
+	bool followed;       /* could a later BEFORE trigger change a row that it stamped? */
 
 	/* See sync_activity_propose(). */
 	SyncMeta proposed;

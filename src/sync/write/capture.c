@@ -20,6 +20,7 @@
 #include "sync/table/triggers.h"
 #include "sync/write/capture.h"
 #include "sync/write/outbox.h"
+#include "sync/write/returning.h"
 #include "sync/write/stamp.h"
 
 /* Was this row version hidden from everyone, even from this transaction's syncs? */
@@ -53,9 +54,31 @@ remove_tombstones(Writer *writer, const SyncKey *key, int64 below)
 	return highest;
 }
 
+static int
+errhint_trigger_order(void)
+{
+	return errhint("Triggers fire in the order of their names. Give yours one that "
+				   "starts with an ASCII letter.");
+}
+
+/* If the key came from a later trigger, a retry would fare no better. */
+static void
+report_wrong_version(const Writer *writer)
+{
+	if (writer->activity->followed)
+		ereport(ERROR,
+				(errcode(ERRCODE_TRIGGERED_ACTION_EXCEPTION),
+				 errmsg("cannot return the version of a re-created row of table \"%s\"",
+						writer->table->name),
+				 errdetail("A BEFORE trigger fires after the one that chooses it."),
+				 errhint_trigger_order()));
+	ereport(ERROR, (errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
+					errmsg("could not serialize access due to concurrent delete")));
+}
+
 /*
  * The key is ours now.  Clear its tombstones, and if one came too late for the
- * BEFORE trigger, correct the row to go on from it.
+ * BEFORE trigger, correct the row to go on from it.  RETURNING cannot be corrected.
  */
 static void
 succeed_tombstones(Writer *writer, const SyncKey *key, SyncMeta *meta)
@@ -76,6 +99,9 @@ succeed_tombstones(Writer *writer, const SyncKey *key, SyncMeta *meta)
 	if (current.version <= highest && !sync_is_replicating())
 	{
 		SyncRow corrected;
+
+		if (sync_returning_shows_version(table))
+			report_wrong_version(writer);
 
 		meta->version = current.version = highest + 1;
 		corrected =
@@ -139,7 +165,7 @@ sync_capture_insert(Writer *writer, const WrittenRow *new_row)
 		return;
 	}
 
-	if (meta.version != 1 || sync_is_replicating() ||
+	if (meta.version != 1 || sync_is_replicating() || writer->activity->followed ||
 		pg_atomic_read_u64(&table->shared->burials) != writer->activity->burials_seen)
 	{
 		sync_row_key(table, &new_row->row, &key);
@@ -261,8 +287,7 @@ sync_capture_update(Writer *writer, const WrittenRow *old_row, const WrittenRow 
 							   table->name),
 						errdetail("The versioning trigger is off, or a later BEFORE "
 								  "trigger undid its work."),
-						errhint("Triggers fire in the order of their names. Give yours "
-								"one that starts with an ASCII letter.")));
+						errhint_trigger_order()));
 
 	entry.draft = is_draft(writer, old_row);
 	entry.tid = &new_row->slot->tts_tid;

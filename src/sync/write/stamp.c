@@ -161,6 +161,22 @@ recall_tombstones(Writer *writer, const SyncKey *key, PastLife *past)
 	}
 }
 
+static void
+recall(Writer *writer, const SyncKey *key, PastLife *past)
+{
+	SyncTable *table = writer->table;
+
+	if (table->settings.tombstones == TOMBSTONES_IN_TABLE ||
+		pg_atomic_read_u32(&table->shared->deleting) != 0)
+	{
+		if (make_way(writer, key))
+			return;
+		if (writer->activity->deleting && table->settings.base_ttl > 0)
+			recall_own_deletes(writer, key, past);
+	}
+	recall_tombstones(writer, key, past);
+}
+
 /*
  * The metadata of a row under a key that it did not have before.  A delete can
  * still slip in before the key is ours; the AFTER trigger looks again.
@@ -180,17 +196,8 @@ stamp_new_key(Writer *writer, const SyncRow *row, PastLife past)
 		activity->burials_seen = pg_atomic_read_u64(&table->shared->burials);
 	activity->inserted = true;
 
-	if (!has_key)
-		activity->burials_seen = PG_UINT64_MAX; /* a later trigger may supply it */
-	else if (table->settings.tombstones != TOMBSTONES_IN_TABLE &&
-			 pg_atomic_read_u32(&table->shared->deleting) == 0)
-		recall_tombstones(writer, &key, &past);
-	else if (!make_way(writer, &key))
-	{
-		if (activity->deleting && table->settings.base_ttl > 0)
-			recall_own_deletes(writer, &key, &past);
-		recall_tombstones(writer, &key, &past);
-	}
+	if (has_key)
+		recall(writer, &key, &past);
 
 	now = sync_now_ms();
 	meta = (SyncMeta){.version = past.version + 1, .changed = Max(now, past.changed)};

@@ -9,6 +9,7 @@
 
 #include "access/htup_details.h"
 #include "access/xact.h"
+#include "catalog/pg_trigger.h"
 #include "commands/trigger.h"
 #include "replication/logicalworker.h"
 #include "utils/rel.h"
@@ -78,6 +79,22 @@ incoming_row(Writer *writer, const TriggerData *trigger, TupleTableSlot *slot,
 	return row;
 }
 
+/* Only a name that is not ASCII sorts after ours. */
+static bool
+is_followed(const TriggerData *trigger)
+{
+	const TriggerDesc *all = trigger->tg_relation->trigdesc;
+
+	for (int i = all->numtriggers - 1;
+		 i >= 0 && all->triggers[i].tgoid != trigger->tg_trigger->tgoid; i--)
+	{
+		if (TRIGGER_FOR_ROW(all->triggers[i].tgtype) &&
+			TRIGGER_FOR_BEFORE(all->triggers[i].tgtype))
+			return true;
+	}
+	return false;
+}
+
 static HeapTuple
 stamp(Writer *writer, const TriggerData *trigger, const int *map)
 {
@@ -86,6 +103,7 @@ stamp(Writer *writer, const TriggerData *trigger, const int *map)
 	SyncRow row;
 	SyncMeta meta;
 
+	writer->activity->followed |= is_followed(trigger);
 	if (TRIGGER_FIRED_BY_INSERT(trigger->tg_event))
 	{
 		row = incoming_row(writer, trigger, slot, map);
