@@ -8,9 +8,10 @@
  *
  * With one, we follow the visible messages to their groups.  A busy group may have
  * any number of those, so after passing too many in vain we turn to the index.  We
- * go round it a few groups at a time, from where the last reader left off, and
- * give out the oldest of each few first.  So no group starves, and none is in
- * another's way.
+ * go round it from where the last reader left off, so no group starves, and none is
+ * in another's way.  If the groups are few, we go all the way and give out the oldest
+ * first.  Each step reads a page of the index, so if they are many we take no more
+ * steps than we need.
  *
  *-------------------------------------------------------------------------
  */
@@ -29,7 +30,7 @@
 #include "queue/engine/store.h"
 
 #define MAX_PASSED 50
-#define MIN_SURVEYED 16
+#define FEW_GROUPS 16
 
 struct MessageGroup
 {
@@ -41,6 +42,13 @@ struct MessageGroup
 	List *ids;     /* without the index: the members met so far */
 	int position;  /* in ids */
 };
+
+/* How many groups there seem to be. */
+typedef struct Laps
+{
+	int64 this_lap; /* steps since the start of the index */
+	int64 last_lap;
+} Laps;
 
 struct GroupScan
 {
@@ -58,6 +66,7 @@ struct GroupScan
 	IdOrder visible;
 	int passed;
 	text *surveyed_to; /* NULL until we turn to the index */
+	Laps laps;
 };
 
 /* The shared area of the index. */
@@ -65,6 +74,7 @@ typedef struct Bookmark
 {
 	LWLock lock;
 	char group[MAX_KEY_BYTES + 1];
+	Laps laps;
 } Bookmark;
 
 static uint32
@@ -97,7 +107,7 @@ pgmq_groups_begin(Claim *claim)
 	scan->claim = claim;
 	scan->table = queue_table(claim->queue, TABLE_MESSAGES);
 	scan->indexed = qtable_has_index(scan->table, MSG_BY_GROUP);
-	scan->groups = hash_create("sync_ext pgmq groups", MIN_SURVEYED, &control,
+	scan->groups = hash_create("sync_ext pgmq groups", FEW_GROUPS, &control,
 							   HASH_ELEM | HASH_FUNCTION | HASH_COMPARE | HASH_CONTEXT);
 
 	index = scan->indexed ? MSG_BY_GROUP : MSG_BY_ID;
@@ -205,28 +215,41 @@ seek_group(GroupScan *scan, StrategyNumber strategy, const text *name)
 	return qscan_next(index) ? group_of(scan, &index->row) : NULL;
 }
 
+static void
+load_bookmark(GroupScan *scan)
+{
+	Bookmark *bookmark = lock_bookmark(scan);
+
+	scan->surveyed_to = cstring_to_text(bookmark->group);
+	scan->laps = bookmark->laps;
+	LWLockRelease(&bookmark->lock);
+}
+
+static void
+save_bookmark(GroupScan *scan)
+{
+	Bookmark *bookmark = lock_bookmark(scan);
+
+	text_to_cstring_buffer(scan->surveyed_to, bookmark->group, sizeof(bookmark->group));
+	bookmark->laps = scan->laps;
+	LWLockRelease(&bookmark->lock);
+}
+
 /* The next group on the way round the index, or NULL if we have come full circle. */
 static MessageGroup *
 step_round(GroupScan *scan)
 {
-	StrategyNumber strategy = BTGreaterStrategyNumber;
-	MessageGroup *group;
+	MessageGroup *group = seek_group(scan, BTGreaterStrategyNumber, scan->surveyed_to);
+	bool wraps = group == NULL;
 
-	if (scan->surveyed_to == NULL)
-	{
-		Bookmark *bookmark = lock_bookmark(scan);
-
-		scan->surveyed_to = cstring_to_text(bookmark->group);
-		LWLockRelease(&bookmark->lock);
-		strategy = BTGreaterEqualStrategyNumber;
-	}
-
-	group = seek_group(scan, strategy, scan->surveyed_to);
-	if (group == NULL)
+	if (wraps)
 		group = seek_group(scan, BTGreaterEqualStrategyNumber, cstring_to_text(""));
 	if (group == NULL || group->surveyed)
 		return NULL;
 
+	if (wraps)
+		scan->laps = (Laps){.last_lap = scan->laps.this_lap};
+	scan->laps.this_lap++;
 	group->surveyed = true;
 	scan->surveyed_to = group->name;
 	return group;
@@ -243,23 +266,31 @@ older_first(const ListCell *a, const ListCell *b)
 static void
 survey_index(GroupScan *scan)
 {
-	int wanted = Max(scan->claim->wanted - scan->claim->count, MIN_SURVEYED);
-	MessageGroup *group = seek_group(scan, BTEqualStrategyNumber, NULL);
+	int wanted = scan->claim->wanted - scan->claim->count;
+	MessageGroup *group;
 	List *found = NIL;
-	Bookmark *bookmark;
 
-	if (group != NULL)
-		add_to_list(&found, group);
-	while (list_length(found) < wanted && (group = step_round(scan)) != NULL)
-		add_to_list(&found, group);
-	scan->ended = group == NULL;
+	if (scan->surveyed_to == NULL)
+		load_bookmark(scan);
+	if (Max(scan->laps.this_lap, scan->laps.last_lap) <= FEW_GROUPS)
+		wanted = Max(wanted, FEW_GROUPS);
 
+	while (!scan->ended && list_length(found) < wanted)
+	{
+		if ((group = step_round(scan)) != NULL)
+			add_to_list(&found, group);
+		else
+			scan->ended = true;
+	}
+
+	/* Else the read that follows a count would pass these groups by. */
+	if (!scan->claim->only_count)
+		save_bookmark(scan);
+
+	if ((group = seek_group(scan, BTEqualStrategyNumber, NULL)) != NULL)
+		add_to_list(&found, group);
 	list_sort(found, older_first);
 	scan->listed = list_concat(scan->listed, found);
-
-	bookmark = lock_bookmark(scan);
-	text_to_cstring_buffer(scan->surveyed_to, bookmark->group, sizeof(bookmark->group));
-	LWLockRelease(&bookmark->lock);
 }
 
 MessageGroup *

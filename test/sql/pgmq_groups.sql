@@ -81,6 +81,26 @@ FROM (SELECT *, lag(msg_id) OVER (PARTITION BY name ORDER BY turn) AS before FRO
 SELECT count(pg_temp.send('indexed', i::text)) FROM generate_series(1, 40) AS i;
 SELECT count(*) FROM pgmq.read_grouped_head_with_poll('indexed', 600, 100);
 
+-- Many groups are served in rotation, and a few oldest first.
+CREATE FUNCTION pg_temp.serve(groups int) RETURNS SETOF int LANGUAGE plpgsql AS $$
+DECLARE
+    message pgmq.message_record;
+BEGIN
+    PERFORM pgmq.create('turns'), pgmq.create_fifo_index('turns');
+    PERFORM pg_temp.send('turns', 'deep') FROM generate_series(1, 100);
+    PERFORM pgmq.read_grouped('turns', 600, 1);
+    PERFORM pg_temp.send('turns', (99 - i / 5)::text) FROM generate_series(0, 5 * groups - 1) AS i;
+    FOR i IN 1..2 * groups LOOP
+        message := pgmq.read_grouped('turns', 600, 1);
+        PERFORM pgmq.delete('turns', message.msg_id);
+        RETURN NEXT message.headers ->> 'x-pgmq-group';
+    END LOOP;
+    PERFORM pgmq.drop_queue('turns');
+END
+$$;
+SELECT count(DISTINCT name) FROM pg_temp.serve(32) AS name;
+SELECT array_agg(name) FROM pg_temp.serve(6) AS name;
+
 -- Plain SQL need only write the header.
 SELECT pgmq.create('direct');
 INSERT INTO pgmq.q_direct (vt, headers)
