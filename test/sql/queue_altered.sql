@@ -95,6 +95,19 @@ INSERT INTO mq.q_t (message, enqueued_at, vt, read_ct) VALUES
 SELECT message, read_ct, mq.nack('t', receipt) FROM mq.read('t', qty => 10);
 SELECT queue_length, dead_letters FROM mq.metrics('t');
 
+-- The plans for such tables do not outlive them for long.
+SELECT count(*) AS plans FROM pg_backend_memory_contexts WHERE name = 'CachedPlanSource' \gset
+DO $$
+BEGIN
+    FOR i IN 1..100 LOOP
+        PERFORM mq.create('brief', max_receives => 0);
+        ALTER TABLE mq.q_brief ADD CHECK (message > '0');
+        PERFORM mq.send('brief', '1'), mq.drop('brief');
+    END LOOP;
+END
+$$;
+SELECT count(*) - :plans < 50 FROM pg_backend_memory_contexts WHERE name = 'CachedPlanSource';
+
 -- A table that has lost its trigger, as to DROP EXTENSION, is taken up again with its messages.
 DROP TRIGGER queue_changed ON mq.q_t_dlq;
 SELECT count(*) FROM mq.pop('t_dlq');

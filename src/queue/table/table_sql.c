@@ -19,6 +19,7 @@
 #include "utils/builtins.h"
 #include "utils/hsearch.h"
 #include "utils/memutils.h"
+#include "utils/syscache.h"
 
 #include "common/ddl.h"
 #include "common/role.h"
@@ -38,7 +39,10 @@ typedef struct PlanEntry
 	SPIPlanPtr plan;
 } PlanEntry;
 
+#define FEW_PLANS 16
+
 static HTAB *plans;
+static long sweep_at = FEW_PLANS;
 
 /* The parameters are the columns in order, and then the ctid. */
 static char *
@@ -79,6 +83,31 @@ statement_text(const Table *table, Statement statement)
 	pg_unreachable();
 }
 
+static void
+forget_plan(PlanEntry *entry)
+{
+	SPI_freeplan(entry->plan);
+	pfree(entry->query);
+	hash_search(plans, &entry->key, HASH_REMOVE, NULL);
+}
+
+/* An invalidation cannot do this, for its plan may be running.  That of a dropped table
+ * is not. */
+static void
+forget_dropped_tables(void)
+{
+	HASH_SEQ_STATUS status;
+	PlanEntry *entry;
+
+	hash_seq_init(&status, plans);
+	while ((entry = hash_seq_search(&status)) != NULL)
+	{
+		if (!SearchSysCacheExists1(RELOID, ObjectIdGetDatum(entry->key.relid)))
+			forget_plan(entry);
+	}
+	sweep_at = FEW_PLANS + 2 * hash_get_num_entries(plans);
+}
+
 static SPIPlanPtr
 get_plan(const Table *table, Statement statement)
 {
@@ -93,12 +122,17 @@ get_plan(const Table *table, Statement statement)
 	{
 		HASHCTL control = {.keysize = sizeof(PlanKey), .entrysize = sizeof(PlanEntry)};
 
-		plans = hash_create("sync_ext queue plans", 16, &control, HASH_ELEM | HASH_BLOBS);
+		plans = hash_create("sync_ext queue plans", FEW_PLANS, &control,
+							HASH_ELEM | HASH_BLOBS);
 	}
 
 	entry = hash_search(plans, &key, HASH_FIND, NULL);
 	if (entry != NULL && strcmp(entry->query, query) == 0)
 		return entry->plan;
+	if (entry != NULL)
+		forget_plan(entry);
+	if (hash_get_num_entries(plans) >= sweep_at)
+		forget_dropped_tables();
 
 	for (int i = 0; i < def->ncolumns; i++)
 		types[i] = def->columns[i].type;
@@ -108,13 +142,7 @@ get_plan(const Table *table, Statement statement)
 		elog(ERROR, "could not prepare \"%s\"", query);
 	query = MemoryContextStrdup(CacheMemoryContext, query);
 
-	if (entry != NULL)
-	{
-		SPI_freeplan(entry->plan);
-		pfree(entry->query);
-	}
-	else
-		entry = hash_search(plans, &key, HASH_ENTER, NULL);
+	entry = hash_search(plans, &key, HASH_ENTER, NULL);
 	entry->query = query;
 	entry->plan = plan;
 	return plan;
