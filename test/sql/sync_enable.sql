@@ -106,3 +106,11 @@ SELECT count(*) FROM sync_ext.states;
 SELECT sync.enable('export');
 SELECT pg_temp.pull('export');
 DROP TABLE todos, export;
+
+-- Metadata columns that a migration added, and left null, are filled in.
+CREATE TABLE migrated (id int PRIMARY KEY, _version bigint);
+INSERT INTO migrated VALUES (1, NULL), (2, 5);
+SELECT sync.enable('migrated');
+SELECT id, _version, _deleted FROM migrated ORDER BY id;
+SELECT count(*) FROM sync.delta('migrated');
+DROP TABLE migrated;

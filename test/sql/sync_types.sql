@@ -102,3 +102,29 @@ SELECT pg_temp.pull('k');
 DROP TABLE k;
 DROP DOMAIN positive, feeling;
 DROP TYPE mood, pair;
+
+-- An hstore comes as an object, and may go back as one or as text.
+CREATE EXTENSION hstore;
+CREATE TABLE tagged (id int PRIMARY KEY, tags hstore);
+SELECT sync.enable('tagged', conflict => 'three_way');
+SELECT pg_temp.outcomes(sync.push('{tagged}', '[
+    {"table": "tagged", "op": "put", "item": {"id": 1, "tags": {"a\"\\": "NULL", "b": null, "c": 1}}},
+    {"table": "tagged", "op": "update", "item": {"id": 1, "_version": 1, "tags": {"b": "x", "c": 1}}},
+    {"table": "tagged", "op": "update", "item": {"id": 1, "_version": 1, "tags": "b=>NULL, c=>2"}},
+    {"table": "tagged", "op": "put", "item": {"id": 2, "tags": {}}}]'));
+SELECT sync.push('{tagged}', '[{"table": "tagged", "op": "put", "item": {"id": 3, "tags": "a b"}}]') #>> '{0,status}';
+DROP TABLE tagged;
+DROP EXTENSION hstore;
+
+-- JavaScript sends 1.50 back as 1.5, which is no edit.
+CREATE ROLE regress_editor;
+CREATE TABLE priced (id int PRIMARY KEY, price numeric, name text);
+INSERT INTO priced VALUES (1, 1.50);
+SELECT sync.enable('priced');
+GRANT SELECT, UPDATE (name) ON priced TO regress_editor;
+SET ROLE regress_editor;
+SELECT pg_temp.outcome(sync.update('priced', '{"id": 1, "_version": 1, "price": 1.5, "name": "tea"}'));
+SELECT pg_temp.error($$SELECT sync.update('priced', '{"id": 1, "_version": 2, "price": 1.6}')$$);
+RESET ROLE;
+DROP TABLE priced;
+DROP ROLE regress_editor;

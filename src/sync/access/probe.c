@@ -16,6 +16,7 @@
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
+#include "utils/snapmgr.h"
 
 #include "common/compat.h"
 #include "sync/access/probe.h"
@@ -155,19 +156,36 @@ sync_probe_fetch(Probe *probe, ItemPointer tid, Snapshot snapshot)
 		   table_tuple_fetch_row_version(probe->heap, tid, snapshot, probe->slot);
 }
 
+static bool
+delete_as(Probe *probe, CommandId command, bool wait)
+{
+	TM_FailureData failure;
+
+	return table_tuple_delete(probe->heap, &probe->slot->tts_tid, command, SnapshotAny,
+							  InvalidSnapshot, wait, &failure, false) == TM_Ok;
+}
+
 bool
 sync_probe_delete(Probe *probe, bool wait)
 {
 	HeapTupleHeader header = ExecFetchSlotHeapTuple(probe->slot, false, NULL)->t_data;
-	TM_FailureData failure;
 
 	/* A command cannot delete what it inserted. */
 	if (TransactionIdIsCurrentTransactionId(HeapTupleHeaderGetXmin(header)))
 		CommandCounterIncrement();
 
-	return table_tuple_delete(probe->heap, &probe->slot->tts_tid,
-							  GetCurrentCommandId(true), SnapshotAny, InvalidSnapshot,
-							  wait, &failure, false) == TM_Ok;
+	return delete_as(probe, GetCurrentCommandId(true), wait);
+}
+
+/* A statement passes over what it has deleted, but fails on what a later command has. */
+bool
+sync_probe_displace(Probe *probe)
+{
+	Snapshot statement = GetActiveSnapshot();
+
+	if (table_tuple_satisfies_snapshot(probe->heap, probe->slot, statement))
+		return delete_as(probe, statement->curcid, true);
+	return sync_probe_delete(probe, true);
 }
 
 int64

@@ -55,6 +55,9 @@ extern Probe *sync_probe_own_table(const char *name, LOCKMODE lockmode);
 /* Delete the row last found, with no triggers.  False if another got there first. */
 extern bool sync_probe_delete(Probe *probe, bool wait);
 
+/* The same, waiting, from a trigger of a statement whose scan may yet reach the row. */
+extern bool sync_probe_displace(Probe *probe);
+
 /* The rows of a locked heap, counted no further than the limit. */
 extern int64 sync_count_rows(Oid relid, Snapshot snapshot, int64 limit);
 

@@ -173,8 +173,11 @@ lock_table(FunctionCallInfo fcinfo, LOCKMODE lockmode)
 static void
 enable(Oid relid, SyncSettings *settings)
 {
-	bool adopts = get_attnum(relid, sync_meta_names[META_DELETED]) != InvalidAttrNumber;
+	bool adopts = false;
 	SyncTable *table;
+
+	for (SyncMetaColumn meta = 0; meta < NUM_META_COLUMNS; meta++)
+		adopts |= get_attnum(relid, sync_meta_names[meta]) != InvalidAttrNumber;
 
 	sync_check_family(relid);
 	sync_check_key(relid, settings);
@@ -188,7 +191,7 @@ enable(Oid relid, SyncSettings *settings)
 	table = sync_table_open(relid);
 	(void) sync_run_current(table); /* a standby can give out no cursor without one */
 	if (adopts)
-		sync_adopt_tombstones(table, relid);
+		sync_adopt_rows(table, relid);
 	sync_state_begin(relid, settings, sync_marks_issue(NULL));
 }
 

@@ -195,7 +195,7 @@ follow_attach(Migration *migration, Oid partition)
 
 	/* A scan is needless if we have only just added the column. */
 	if (partition != given_columns)
-		sync_adopt_tombstones(sync_table_open(migration->root), partition);
+		sync_adopt_rows(sync_table_open(migration->root), partition);
 }
 
 static void

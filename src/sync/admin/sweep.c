@@ -1,7 +1,7 @@
 /*-------------------------------------------------------------------------
  *
  * sweep.c
- *	  Dealing with the rows of a table that have _deleted set.
+ *	  Dealing with rows that have _deleted set, or metadata that is null.
  *
  *-------------------------------------------------------------------------
  */
@@ -20,8 +20,26 @@
 #include "sync/admin/sweep.h"
 #include "sync/table/row.h"
 #include "sync/write/capture.h"
+#include "sync/write/stamp.h"
 
-/* Go over the rows of one leaf that have _deleted set. */
+/* Store what syncs would take null metadata for, so that queries agree with them. */
+static void
+fill_blanks(Writer *writer, Relation leaf, TupleTableSlot *slot, const SyncRow *row)
+{
+	const SyncTable *table = writer->table;
+	SyncMeta meta = sync_row_meta(table, row);
+	SyncRow filled;
+
+	if (!SyncRowIsNull(row, SyncMetaIndex(table, META_VERSION)) &&
+		!SyncRowIsNull(row, SyncMetaIndex(table, META_CHANGED)) &&
+		!SyncRowIsNull(row, SyncMetaIndex(table, META_DELETED)))
+		return;
+	filled = sync_stamped_row(table, slot, row->map, &meta);
+	sync_silent_update(sync_writer_silent(writer, leaf), slot, filled.values,
+					   filled.isnull);
+}
+
+/* Go over the rows of one leaf. */
 static void
 sweep_leaf(Relation leaf, Writer *keeper, bool remove, bool referenced)
 {
@@ -35,28 +53,31 @@ sweep_leaf(Relation leaf, Writer *keeper, bool remove, bool referenced)
 	while (table_scan_getnextslot(scan, ForwardScanDirection, slot))
 	{
 		bool isnull;
+		bool deleted = DatumGetBool(slot_getattr(slot, attnum, &isnull)) && !isnull;
 
 		CHECK_FOR_INTERRUPTS();
-		if (!DatumGetBool(slot_getattr(slot, attnum, &isnull)) || isnull)
-			continue;
-
 		if (keeper != NULL)
 		{
 			MemoryContext old_context = MemoryContextSwitchTo(row_context);
 			SyncRow row = sync_slot_row(slot, sync_table_map(keeper->table, leaf));
 
-			sync_capture_tombstone(keeper, &row);
+			if (deleted)
+				sync_capture_tombstone(keeper, &row);
+			if (!(deleted && remove))
+				fill_blanks(keeper, leaf, slot, &row);
 			MemoryContextSwitchTo(old_context);
 			MemoryContextReset(row_context);
 		}
-		if (remove && referenced)
+		if (!(deleted && remove))
+			continue;
+
+		if (referenced)
 			ereport(ERROR, (errcode(ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST),
 							errmsg("table \"%s\" has rows marked _deleted, which foreign "
 								   "keys may refer to",
 								   RelationGetRelationName(leaf)),
 							errhint("Delete those rows first.")));
-		if (remove)
-			simple_table_tuple_delete(leaf, &slot->tts_tid, snapshot);
+		simple_table_tuple_delete(leaf, &slot->tts_tid, snapshot);
 	}
 	ExecDropSingleTupleTableSlot(slot);
 	table_endscan(scan);
@@ -65,7 +86,7 @@ sweep_leaf(Relation leaf, Writer *keeper, bool remove, bool referenced)
 }
 
 static void
-sweep_tombstones(Oid relid, Writer *keeper, bool remove)
+sweep_family(Oid relid, Writer *keeper, bool remove)
 {
 	bool referenced = sync_is_referenced(relid);
 	ListCell *cell;
@@ -82,12 +103,12 @@ sweep_tombstones(Oid relid, Writer *keeper, bool remove)
 }
 
 void
-sync_adopt_tombstones(SyncTable *table, Oid relid)
+sync_adopt_rows(SyncTable *table, Oid relid)
 {
 	ResourceOwner saved;
 	Writer *writer = sync_writer_enter(table, &saved);
 
-	sweep_tombstones(relid, writer, table->settings.tombstones != TOMBSTONES_IN_TABLE);
+	sweep_family(relid, writer, table->settings.tombstones != TOMBSTONES_IN_TABLE);
 	sync_writer_leave(writer, saved);
 	sync_writer_finish(table->relid);
 }
@@ -95,5 +116,5 @@ sync_adopt_tombstones(SyncTable *table, Oid relid)
 void
 sync_remove_tombstones(Oid relid)
 {
-	sweep_tombstones(relid, NULL, true);
+	sweep_family(relid, NULL, true);
 }

@@ -1,7 +1,7 @@
 /*-------------------------------------------------------------------------
  *
  * sweep.h
- *	  Dealing with the rows of a table that have _deleted set.
+ *	  Dealing with rows that have _deleted set, or metadata that is null.
  *
  *-------------------------------------------------------------------------
  */
@@ -10,8 +10,8 @@
 
 #include "sync/table/table.h"
 
-/* Rows that arrive so, in the table or in a new partition, become tombstones. */
-extern void sync_adopt_tombstones(SyncTable *table, Oid relid);
+/* Of rows that arrive with metadata, in the table or in a new partition. */
+extern void sync_adopt_rows(SyncTable *table, Oid relid);
 
 /* For a table that is to keep its tombstones in the table no longer. */
 extern void sync_remove_tombstones(Oid relid);

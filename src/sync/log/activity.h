@@ -15,6 +15,7 @@ typedef struct TableActivity
 	Oid relid;
 	SyncShared *shared;
 	bool changed;    /* has it logged a change, or a reset? */
+	uint64 nentries; /* that it has logged */
 	bool committing; /* is it counted in shared->committing? */
 	bool deleting;   /* likewise in shared->deleting */
 

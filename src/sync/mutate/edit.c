@@ -1,34 +1,20 @@
 /*-------------------------------------------------------------------------
  *
  * edit.c
- *	  An item that a client sent, checked and converted; and writing one.
+ *	  An item that a client sent, checked and converted.
  *
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
 
 #include "catalog/pg_type.h"
-#include "miscadmin.h"
-#include "nodes/makefuncs.h"
-#include "utils/acl.h"
 #include "utils/array.h"
-#include "utils/builtins.h"
-#include "utils/snapmgr.h"
+#include "utils/lsyscache.h"
 
 #include "sync/errors.h"
 #include "sync/jsonb.h"
 #include "sync/mutate/edit.h"
 #include "sync/table/row.h"
-#include "sync/view/expr.h"
-
-typedef struct Returning
-{
-	const SyncView *view;
-	const Edit *edit;
-	const int *map;
-	MemoryContext context;
-	Written written;
-} Returning;
 
 Edit
 sync_edit_parse(SyncTable *table, Jsonb *item)
@@ -83,6 +69,79 @@ jsonb_array_of(Jsonb *value)
 	return makeArrayResult(array, CurrentMemoryContext);
 }
 
+static void
+append_hstore_string(StringInfo out, const char *string)
+{
+	appendStringInfoChar(out, '"');
+	for (const char *c = string; *c != '\0'; c++)
+	{
+		if (*c == '"' || *c == '\\')
+			appendStringInfoChar(out, '\\');
+		appendStringInfoChar(out, *c);
+	}
+	appendStringInfoChar(out, '"');
+}
+
+static bool
+is_hstore(Oid type)
+{
+	Oid input;
+	Oid parameter;
+
+	getTypeInputInfo(type, &input, &parameter);
+	return strcmp(get_func_name(input), "hstore_in") == 0;
+}
+
+/* An hstore goes out as an object, but has no cast from one. */
+static Jsonb *
+hstore_literal(Jsonb *object)
+{
+	StringInfoData out;
+	ListCell *cell;
+
+	initStringInfo(&out);
+	foreach(cell, sync_jsonb_fields(object))
+	{
+		const JsonField *pair = lfirst(cell);
+
+		append_hstore_string(&out, pair->name);
+		appendStringInfoString(&out, "=>");
+		if (sync_jsonb_is_null(pair->value))
+			appendStringInfoString(&out, "NULL");
+		else
+			append_hstore_string(&out, sync_jsonb_text(pair->value));
+		appendStringInfoChar(&out, ',');
+	}
+	return sync_jsonb_string(out.data);
+}
+
+/* Some extensions give bad input no SQLSTATE, and a push would take that for a fault. */
+static SyncRow
+parse_field(SyncTable *table, JsonField *field)
+{
+	MemoryContext context = CurrentMemoryContext;
+	SyncRow row;
+
+	PG_TRY();
+	{
+		row = sync_item_parse(table, sync_jsonb_object(list_make1(field)));
+	}
+	PG_CATCH();
+	{
+		ErrorData *error;
+
+		if (geterrcode() != ERRCODE_INTERNAL_ERROR)
+			PG_RE_THROW();
+		MemoryContextSwitchTo(context);
+		error = CopyErrorData();
+		FlushErrorState();
+		error->sqlerrcode = ERRCODE_INVALID_TEXT_REPRESENTATION;
+		ReThrowError(error);
+	}
+	PG_END_TRY();
+	return row;
+}
+
 void
 sync_edit_complete(SyncTable *table, Edit *edit, const SyncRow *stored)
 {
@@ -104,8 +163,13 @@ sync_edit_complete(SyncTable *table, Edit *edit, const SyncRow *stored)
 		}
 		else
 		{
-			SyncRow parsed = sync_item_parse(table, sync_jsonb_object(list_make1(field)));
+			JsonField given = *field;
+			SyncRow parsed;
 
+			if (sync_jsonb_is_object(given.value) &&
+				is_hstore(table->columns[index].base_type))
+				given.value = hstore_literal(given.value);
+			parsed = parse_field(table, &given);
 			sync_field_copy(&edit->row, &parsed, index);
 		}
 	}
@@ -134,209 +198,4 @@ sync_edit_columns(const Edit *edit)
 	while ((column = bms_next_member(edit->fields, column)) >= 0)
 		columns[count++] = column;
 	return (ColumnList){count, columns};
-}
-
-static void
-add_value(Statement *statement, const SyncTable *table, const SyncRow *row, int index)
-{
-	const SyncColumn *column = &table->columns[index];
-
-	sync_statement_add(
-		statement,
-		(Expr *) makeConst(column->type, column->typmod, column->operators->typcollation,
-						   column->operators->typlen, SyncRowValue(row, index),
-						   SyncRowIsNull(row, index), column->operators->typbyval));
-}
-
-static void
-add_key_condition(Statement *statement, const SyncTable *table, const SyncRow *stored)
-{
-	SyncKey key;
-
-	sync_row_key(table, stored, &key);
-	appendStringInfoString(&statement->sql, " WHERE ");
-	sync_statement_add(statement, sync_expr_key_equals(table, &key));
-}
-
-static bool
-receive_item(TupleTableSlot *slot, void *arg)
-{
-	Returning *returning = arg;
-	const SyncView *view = returning->view;
-	MemoryContext old_context = MemoryContextSwitchTo(returning->context);
-	SyncRow row = sync_slot_row(slot, returning->map);
-	int column = -1;
-
-	returning->written.item = sync_view_item(view, &row);
-	while ((column = bms_next_member(returning->edit->fields, column)) >= 0)
-	{
-		if (sync_view_may_read(view, column) &&
-			!sync_fields_identical(view->table, column, &returning->edit->row, &row))
-			returning->written.overridden =
-				bms_add_member(returning->written.overridden, column);
-	}
-	MemoryContextSwitchTo(old_context);
-	return true;
-}
-
-static Written
-run_returning(Statement *statement, const SyncView *view, const Edit *edit)
-{
-	Returning returning = {.view = view, .edit = edit, .context = CurrentMemoryContext};
-
-	appendStringInfoString(&statement->sql, " RETURNING ");
-	returning.map = sync_view_select(view, statement);
-	(void) sync_statement_run(statement, false, receive_item, &returning);
-	return returning.written;
-}
-
-static void
-append_names(StringInfo sql, const SyncTable *table, ColumnList list)
-{
-	for (int i = 0; i < list.count; i++)
-		appendStringInfo(sql, "%c%s", i == 0 ? '(' : ',',
-						 quote_identifier(table->columns[list.columns[i]].name));
-	appendStringInfoChar(sql, ')');
-}
-
-Written
-sync_edit_insert(const SyncView *view, const Edit *edit)
-{
-	const SyncTable *table = view->table;
-	Edit whole = {.fields = bms_copy(edit->fields)};
-	ColumnList list;
-	Statement statement;
-
-	sync_edit_require_key(table, edit, true);
-	for (int i = 0; i < table->nkeys; i++)
-	{
-		const SyncColumn *column = &table->columns[table->keys[i]];
-
-		if (!SyncRowIsNull(&edit->row, table->keys[i]) &&
-			(column->is_identity || !column->is_computed))
-			whole.fields = bms_add_member(whole.fields, table->keys[i]);
-	}
-	list = sync_edit_columns(&whole);
-
-	sync_statement_init(&statement, "INSERT INTO ");
-	sync_statement_add_table(&statement, table->relid);
-	if (list.count == 0)
-		appendStringInfoString(&statement.sql, " DEFAULT VALUES");
-	else
-	{
-		append_names(&statement.sql, table, list);
-		for (int i = 0; i < list.count; i++)
-		{
-			appendStringInfoString(&statement.sql, i == 0 ? " VALUES (" : ",");
-			add_value(&statement, table, &edit->row, list.columns[i]);
-		}
-		appendStringInfoChar(&statement.sql, ')');
-	}
-	if (edit->has_key)
-	{
-		appendStringInfoString(&statement.sql, " ON CONFLICT ");
-		append_names(&statement.sql, table, SyncKeyColumns(table));
-		appendStringInfoString(&statement.sql, " DO NOTHING");
-	}
-	return run_returning(&statement, view, edit);
-}
-
-static bool
-may_update(const SyncTable *table, int index)
-{
-	return pg_class_aclcheck(table->relid, GetUserId(), ACL_UPDATE) == ACLCHECK_OK ||
-		   pg_attribute_aclcheck(table->relid, table->columns[index].attnum, GetUserId(),
-								 ACL_UPDATE) == ACLCHECK_OK;
-}
-
-/* An item that is sent back whole may echo fields that the caller cannot set. */
-static bool
-is_harmless_echo(const SyncView *view, const Edit *edit, const SyncRow *stored, int index)
-{
-	return sync_fields_identical(view->table, index, &edit->row, stored) &&
-		   sync_view_may_read(view, index) && !may_update(view->table, index);
-}
-
-/* For an edit that sets nothing, but still makes a new version. */
-static void
-set_something(Statement *statement, const SyncTable *table, const SyncRow *stored)
-{
-	int index = SyncMetaIndex(table, META_VERSION);
-
-	while (index > 0 && (table->columns[index].is_computed || !may_update(table, index)))
-		index--;
-	appendStringInfo(&statement->sql,
-					 " SET %s=", quote_identifier(table->columns[index].name));
-	add_value(statement, table, stored, index);
-}
-
-Written
-sync_edit_update(const SyncView *view, const Edit *edit, const SyncRow *stored)
-{
-	const SyncTable *table = view->table;
-	const char *separator = " SET ";
-	Statement statement;
-
-	sync_statement_init(&statement, "UPDATE ");
-	sync_statement_add_table(&statement, table->relid);
-
-	for (int i = 0; i < table->ncolumns; i++)
-	{
-		const SyncColumn *column = &table->columns[i];
-		bool given = bms_is_member(i, edit->fields);
-
-		if (given ? is_harmless_echo(view, edit, stored, i)
-				  : !edit->replaces || column->is_key || column->is_computed ||
-						column->is_identity || !sync_view_may_read(view, i))
-			continue;
-
-		appendStringInfoString(&statement.sql, separator);
-		appendStringInfoString(&statement.sql, quote_identifier(column->name));
-		appendStringInfoString(&statement.sql, given ? "=" : "=DEFAULT");
-		if (given)
-			add_value(&statement, table, &edit->row, i);
-		separator = ",";
-	}
-	if (separator[0] != ',')
-		set_something(&statement, table, stored);
-
-	add_key_condition(&statement, table, stored);
-	return run_returning(&statement, view, edit);
-}
-
-/* The tombstone is read from the delta, because with no base_ttl none is kept. */
-Written
-sync_edit_delete(const SyncView *view, const SyncRow *stored)
-{
-	const SyncTable *table = view->table;
-	int64 version = sync_row_meta(table, stored).version;
-	Statement statement;
-	StringInfoData item;
-	Probe *history;
-	LogEntry entry;
-	SyncKey key;
-
-	sync_statement_init(&statement, "DELETE FROM ");
-	sync_statement_add_table(&statement, table->relid);
-	add_key_condition(&statement, table, stored);
-	if (sync_statement_run(&statement, false, NULL, NULL) == 0)
-		return (Written){0};
-
-	initStringInfo(&item);
-	sync_row_key(table, stored, &key);
-	history = sync_history_open(table);
-	sync_history_start(history, table, &key, sync_own_xid(), sync_own_xid(),
-					   SnapshotSelf);
-	for (TimestampTz latest = 0; sync_history_next(history, table, &key, &entry);)
-	{
-		if (entry.op == OP_DELETE && entry.version > version &&
-			entry.position.at > latest)
-		{
-			latest = entry.position.at;
-			resetStringInfo(&item);
-			sync_view_append_tombstone(view, &item, &entry);
-		}
-	}
-	sync_probe_close(history);
-	return (Written){item.len > 0 ? item.data : "null"};
 }

@@ -1,7 +1,7 @@
 /*-------------------------------------------------------------------------
  *
  * edit.h
- *	  An item that a client sent, checked and converted; and writing one.
+ *	  An item that a client sent, checked and converted.
  *
  *-------------------------------------------------------------------------
  */
@@ -26,26 +26,14 @@ typedef struct Edit
 extern Edit sync_edit_parse(SyncTable *table, Jsonb *item);
 
 /*
- * Not every value survives the trip through JSON: hstore does not, nor JSON's own
- * null.  So fields of such types are converted last, and one that merely echoes the
- * stored row (which may be NULL) keeps the stored value.
+ * Not every value survives the trip through JSON: JSON's own null does not, nor
+ * need a type with a cast to json.  So fields of such types are converted last, and one
+ * that merely echoes the stored row (which may be NULL) keeps the stored value.
  */
 extern void sync_edit_complete(SyncTable *table, Edit *edit, const SyncRow *stored);
 
 extern void sync_edit_require_key(const SyncTable *table, const Edit *edit,
 								  bool defaults_will_do);
 extern ColumnList sync_edit_columns(const Edit *edit);
-
-typedef struct Written
-{
-	char *item;            /* NULL if no row was written */
-	Bitmapset *overridden; /* the edit's fields that a trigger gave another value */
-} Written;
-
-/* These run as the caller.  An insert does nothing if its key is taken. */
-extern Written sync_edit_insert(const SyncView *view, const Edit *edit);
-extern Written sync_edit_update(const SyncView *view, const Edit *edit,
-								const SyncRow *stored);
-extern Written sync_edit_delete(const SyncView *view, const SyncRow *stored);
 
 #endif /* SYNC_EXT_SYNC_EDIT_H */

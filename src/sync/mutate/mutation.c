@@ -21,6 +21,7 @@
 #include "sync/access/finder.h"
 #include "sync/errors.h"
 #include "sync/jsonb.h"
+#include "sync/mutate/apply.h"
 #include "sync/mutate/conflict.h"
 #include "sync/table/call.h"
 #include "sync/table/row.h"
@@ -240,19 +241,24 @@ create(Mutator *mutator)
 	refuse_deleted_flag(mutator);
 	sync_edit_complete(mutator->view->table, &mutator->edit,
 					   presence == ROW_VISIBLE ? &mutator->finder->row : NULL);
-	if (presence == ROW_ABSENT)
+	if (presence == ROW_ABSENT && !nothing_meets_condition(mutator))
 	{
-		if (!nothing_meets_condition(mutator))
-		{
-			reject_condition(mutator, "null");
-			return;
-		}
-		if (note_written(mutator, sync_edit_insert(mutator->view, &mutator->edit)))
-			return;
+		reject_condition(mutator, "null");
+		return;
+	}
 
-		/* Another transaction may have taken the key meanwhile. */
-		if (!mutator->edit.has_key || (presence = look_afresh(mutator)) == ROW_ABSENT)
+	/*
+	 * If nothing is inserted, another transaction has taken the key, and may have
+	 * deleted it again.  Or a trigger refuses, and our error undoes its every try.
+	 */
+	for (int attempt = 0; presence == ROW_ABSENT; attempt++)
+	{
+		if (attempt == (mutator->edit.has_key ? MAX_CONFLICTS : 1))
 			report_not_written(mutator->view->table);
+		if (note_written(mutator, sync_apply_insert(mutator->view, &mutator->edit)))
+			return;
+		if (mutator->edit.has_key)
+			presence = look_afresh(mutator);
 	}
 
 	outcome->item = presence == ROW_VISIBLE ? stored_item(mutator) : "null";
@@ -266,6 +272,15 @@ create(Mutator *mutator)
 		reject(mutator, ERRCODE_SYNC_CONFLICT_UNHANDLED,
 			   "a row with this key already exists", outcome->item);
 	}
+}
+
+/* A trigger may skip such an update, as suppress_redundant_updates_trigger() does. */
+static bool
+is_redundant(const SyncView *view, const Edit *edit, const SyncRow *stored)
+{
+	return !sync_apply_sets_defaults(view, edit) &&
+		   sync_differing_fields(view, edit, stored) == NIL &&
+		   !sync_view_forbids(view, ACL_UPDATE_CHR, stored);
 }
 
 /* Returns false if the resolver changed the row itself, which voids its answer. */
@@ -312,11 +327,14 @@ try_change(Mutator *mutator)
 			return false;
 	}
 
-	if (edit == NULL)
-		outcome->item = stored_item(mutator);
-	else if (!note_written(mutator, deleting ? sync_edit_delete(view, stored)
-											 : sync_edit_update(view, edit, stored)))
+	if (edit != NULL &&
+		note_written(mutator, deleting ? sync_apply_delete(view, stored)
+									   : sync_apply_update(view, edit, stored)))
+		return true;
+
+	if (edit != NULL && (deleting || !is_redundant(view, edit, stored)))
 		report_not_written(view->table);
+	outcome->item = stored_item(mutator);
 	return true;
 }
 

@@ -3,7 +3,7 @@
  * outbox.c
  *	  Publishing a versioned table's changes to its topic.
  *
- * This is all that sync knows of queues.
+ * This and sequencer.c are all that sync knows of queues.
  *
  *-------------------------------------------------------------------------
  */
@@ -16,6 +16,7 @@
 #include "sync/table/row.h"
 #include "sync/view/item.h"
 #include "sync/write/outbox.h"
+#include "sync/write/sequencer.h"
 #include "topic/change.h"
 
 static void
@@ -37,7 +38,7 @@ sync_outbox_publish(SyncTable *table, const SyncRow *old_row, const SyncRow *new
 	SyncMeta old_meta = {0};
 	StringInfoData key;
 	StringInfoData json;
-	Jsonb *headers;
+	ChangeMessage message;
 
 	if (topic == NULL)
 		return;
@@ -57,15 +58,17 @@ sync_outbox_publish(SyncTable *table, const SyncRow *old_row, const SyncRow *new
 					 old_row == NULL   ? "insert"
 					 : new_row == NULL ? "delete"
 									   : "update");
-	headers = sync_jsonb_parse(psprintf("%s}", json.data));
+	message.headers = sync_jsonb_parse(psprintf("%s}", json.data));
 
 	appendStringInfo(&json, ",\"key\":%s", key.data);
 	append_row(&json, ",\"old\":", table, old_row, &old_meta);
 	append_row(&json, ",\"new\":", table, new_row, new_meta);
 	appendStringInfoChar(&json, '}');
 
-	topic_publish_change(topic, table->owner, sync_jsonb_parse(json.data), headers,
-						 key.data);
+	message.body = sync_jsonb_parse(json.data);
+	message.key = key.data;
+	message.version = new_row != NULL ? new_meta->version : old_meta.version + 1;
+	sync_sequencer_publish(table, &message);
 }
 
 void

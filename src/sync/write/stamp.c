@@ -112,7 +112,7 @@ make_way(Writer *writer, const SyncKey *key)
 			continue;
 		if (!sync_row_meta(writer->table, &finder->row).deleted)
 			return true;
-		if (sync_probe_delete(finder->probe, true))
+		if (sync_probe_displace(finder->probe))
 		{
 			writer->displaced_from = RelationGetRelid(finder->probe->heap);
 			writer->displaced = finder->probe->slot->tts_tid;
@@ -171,7 +171,10 @@ recall(Writer *writer, const SyncKey *key, PastLife *past)
 	{
 		if (make_way(writer, key))
 			return;
-		if (writer->activity->deleting && table->settings.base_ttl > 0)
+
+		/* Even with no tombstones, a statement's messages are ordered by version. */
+		if (writer->activity->deleting &&
+			(table->settings.base_ttl > 0 || table->settings.topic != NULL))
 			recall_own_deletes(writer, key, past);
 	}
 	recall_tombstones(writer, key, past);

@@ -20,6 +20,7 @@
 #include "sync/table/row.h"
 #include "sync/table/triggers.h"
 #include "sync/write/capture.h"
+#include "sync/write/sequencer.h"
 #include "sync/write/stamp.h"
 
 PG_FUNCTION_INFO_V1(sync_before_delete);
@@ -104,6 +105,7 @@ stamp(Writer *writer, const TriggerData *trigger, const int *map)
 	SyncMeta meta;
 
 	writer->activity->followed |= is_followed(trigger);
+	sync_sequencer_expect(table);
 	if (TRIGGER_FIRED_BY_INSERT(trigger->tg_event))
 	{
 		row = incoming_row(writer, trigger, slot, map);
@@ -148,6 +150,13 @@ capture(Writer *writer, const TriggerData *trigger, const int *map)
 	return NULL;
 }
 
+static void
+end_statement(Oid relid)
+{
+	sync_writer_finish(relid);
+	sync_sequencer_end_statement(relid);
+}
+
 /* Do a row trigger's work, unless its table is not versioned after all. */
 static inline Datum
 fire_for_row(const TriggerData *trigger,
@@ -172,7 +181,7 @@ fire_for_row(const TriggerData *trigger,
 	/* The apply worker fires no statement triggers. */
 	if (unlikely(sync_is_replicating()) && IsLogicalWorker() &&
 		TRIGGER_FIRED_AFTER(trigger->tg_event))
-		sync_writer_finish(table->relid);
+		end_statement(table->relid);
 	return PointerGetDatum(result);
 }
 
@@ -185,7 +194,10 @@ sync_before_delete(PG_FUNCTION_ARGS)
 	SyncTable *table = sync_table_containing(trigger->tg_relation, &map);
 
 	if (table != NULL)
+	{
 		sync_activity_delete(sync_activity(table->relid));
+		sync_sequencer_expect(table);
+	}
 	return PointerGetDatum(NULL);
 }
 
@@ -213,7 +225,7 @@ sync_after_statement(PG_FUNCTION_ARGS)
 	if (table != NULL && TRIGGER_FIRED_BY_TRUNCATE(trigger->tg_event))
 		sync_reset_clients(table->relid, &table->settings, "truncate");
 	else if (table != NULL)
-		sync_writer_finish(table->relid);
+		end_statement(table->relid);
 	return PointerGetDatum(NULL);
 }
 

@@ -397,6 +397,7 @@ sync_writer_log(Writer *writer, LogEntry *entry, const SyncRow *tenant_row)
 		sync_activity_change(writer->activity, &table->settings);
 	}
 
+	writer->activity->nentries++;
 	entry->position = next_position();
 	set_entry(writer->delta, table, &table->delta, entry, tenant_row);
 	set_author(writer, writer->delta);

@@ -1,0 +1,235 @@
+/*-------------------------------------------------------------------------
+ *
+ * sequencer.c
+ *	  Keeping each key's messages in order when statements nest.
+ *
+ * A statement's changes are captured as it ends.  So one that runs inside it, from
+ * a trigger or a function, captures its later changes first.  Once that happens we
+ * hold the table's messages back until the outer statement is over, and then publish
+ * them in order of version.
+ *
+ * A statement is known by the command id of its snapshot, which is lower than that
+ * of any statement inside it.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "catalog/pg_operator.h"
+#include "catalog/pg_type.h"
+#include "executor/tuptable.h"
+#include "miscadmin.h"
+#include "utils/builtins.h"
+#include "utils/memutils.h"
+#include "utils/snapmgr.h"
+#include "utils/tuplesort.h"
+
+#include "sync/write/sequencer.h"
+#include "topic/change.h"
+
+typedef enum HeldColumn
+{
+	HELD_VERSION,
+	HELD_NUMBER,
+	HELD_XID, /* of its subtransaction, which may abort */
+	HELD_KEY,
+	HELD_HEADERS,
+	HELD_BODY
+} HeldColumn;
+
+static const Oid held_types[] = {INT8OID, INT8OID, XIDOID, TEXTOID, JSONBOID, JSONBOID};
+
+/* The outermost statement that is writing to a table, and dies with its subtransaction.
+ */
+typedef struct Outer
+{
+	const SyncTable *table;
+	CommandId command;
+	SubTransactionId subxid;
+	MemoryContext context;
+	ResourceOwner owner;
+
+	Tuplesortstate *held; /* NULL until a statement nests */
+	TupleTableSlot *slot;
+	int64 nheld;
+} Outer;
+
+static List *outers; /* in TopTransactionContext */
+
+static void
+publish(const SyncTable *table, const ChangeMessage *message)
+{
+	topic_publish_change(table->settings.topic, table->owner, message->body,
+						 message->headers, message->key);
+}
+
+static void
+begin_holding(Outer *outer)
+{
+	TupleDesc desc = CreateTemplateTupleDesc(lengthof(held_types));
+	AttrNumber keys[] = {HELD_VERSION + 1, HELD_NUMBER + 1};
+
+	for (AttrNumber i = 1; i <= desc->natts; i++)
+		TupleDescInitEntry(desc, i, NULL, held_types[i - 1], -1, 0);
+	outer->slot = MakeSingleTupleTableSlot(desc, &TTSOpsMinimalTuple);
+	outer->held = tuplesort_begin_heap(
+		desc, lengthof(keys), keys, (Oid[]){Int8LessOperator, Int8LessOperator},
+		(Oid[]){InvalidOid, InvalidOid}, (bool[]){false, false}, work_mem, NULL, 0);
+}
+
+static void
+hold(Outer *outer, const ChangeMessage *message)
+{
+	Datum values[] = {
+		[HELD_VERSION] = Int64GetDatum(message->version),
+		[HELD_NUMBER] = Int64GetDatum(outer->nheld++),
+		[HELD_XID] = TransactionIdGetDatum(GetCurrentTransactionId()),
+		[HELD_KEY] = CStringGetTextDatum(message->key),
+		[HELD_HEADERS] = JsonbPGetDatum(message->headers),
+		[HELD_BODY] = JsonbPGetDatum(message->body),
+	};
+	MemoryContext old_context = MemoryContextSwitchTo(outer->context);
+	ResourceOwner old_owner = CurrentResourceOwner;
+
+	CurrentResourceOwner = outer->owner;
+	if (outer->held == NULL)
+		begin_holding(outer);
+
+	ExecClearTuple(outer->slot);
+	memcpy(outer->slot->tts_values, values, sizeof(values));
+	memset(outer->slot->tts_isnull, false, lengthof(values) * sizeof(bool));
+	tuplesort_puttupleslot(outer->held, ExecStoreVirtualTuple(outer->slot));
+
+	CurrentResourceOwner = old_owner;
+	MemoryContextSwitchTo(old_context);
+}
+
+static void
+publish_held(Outer *outer)
+{
+	const Datum *values = outer->slot->tts_values;
+	MemoryContext row_context = AllocSetContextCreate(
+		CurrentMemoryContext, "sync_ext row", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext old_context = MemoryContextSwitchTo(row_context);
+
+	tuplesort_performsort(outer->held);
+	while (tuplesort_gettupleslot(outer->held, true, false, outer->slot, NULL))
+	{
+		slot_getallattrs(outer->slot);
+		if (TransactionIdIsCurrentTransactionId(DatumGetTransactionId(values[HELD_XID])))
+			publish(outer->table,
+					&(ChangeMessage){.key = TextDatumGetCString(values[HELD_KEY]),
+									 .headers = DatumGetJsonbP(values[HELD_HEADERS]),
+									 .body = DatumGetJsonbP(values[HELD_BODY])});
+		MemoryContextReset(row_context);
+	}
+
+	MemoryContextSwitchTo(old_context);
+	MemoryContextDelete(row_context);
+	ExecDropSingleTupleTableSlot(outer->slot);
+	tuplesort_end(outer->held);
+}
+
+static void
+end_outer(Outer *outer)
+{
+	outers = list_delete_ptr(outers, outer);
+	if (outer->held != NULL)
+		publish_held(outer);
+	pfree(outer);
+}
+
+/* The statement trigger has ended them all already, unless it is disabled. */
+static void
+end_outers(SubTransactionId subxid)
+{
+	while (outers != NIL && ((Outer *) llast(outers))->subxid == subxid)
+	{
+		PushActiveSnapshot(GetTransactionSnapshot());
+		end_outer(llast(outers));
+		PopActiveSnapshot();
+	}
+}
+
+static void
+on_transaction_event(XactEvent event, void *arg)
+{
+	if (event == XACT_EVENT_PRE_COMMIT || event == XACT_EVENT_PRE_PREPARE)
+		end_outers(TopSubTransactionId);
+	else
+		outers = NIL;
+}
+
+static void
+on_subtransaction_event(SubXactEvent event, SubTransactionId subxid,
+						SubTransactionId parent, void *arg)
+{
+	if (event == SUBXACT_EVENT_PRE_COMMIT_SUB)
+		end_outers(subxid);
+	else if (event == SUBXACT_EVENT_ABORT_SUB)
+	{
+		while (outers != NIL && ((Outer *) llast(outers))->subxid == subxid)
+			outers = list_delete_last(outers);
+	}
+}
+
+static Outer *
+find_outer(Oid relid)
+{
+	ListCell *cell;
+
+	foreach(cell, outers)
+	{
+		if (((Outer *) lfirst(cell))->table->relid == relid)
+			return lfirst(cell);
+	}
+	return NULL;
+}
+
+void
+sync_sequencer_expect(const SyncTable *table)
+{
+	static bool registered;
+	MemoryContext old_context;
+	Outer *outer;
+
+	if (table->settings.topic == NULL || find_outer(table->relid) != NULL)
+		return;
+
+	if (!registered)
+	{
+		RegisterXactCallback(on_transaction_event, NULL);
+		RegisterSubXactCallback(on_subtransaction_event, NULL);
+		registered = true;
+	}
+
+	old_context = MemoryContextSwitchTo(TopTransactionContext);
+	outer = MemoryContextAlloc(CurTransactionContext, sizeof(Outer));
+	*outer = (Outer){table, GetActiveSnapshot()->curcid, GetCurrentSubTransactionId(),
+					 CurTransactionContext, CurTransactionResourceOwner};
+	outers = lappend(outers, outer);
+	MemoryContextSwitchTo(old_context);
+}
+
+void
+sync_sequencer_publish(const SyncTable *table, const ChangeMessage *message)
+{
+	Outer *outer;
+
+	sync_sequencer_expect(table);
+	outer = find_outer(table->relid);
+	if (outer->held != NULL || GetActiveSnapshot()->curcid > outer->command)
+		hold(outer, message);
+	else
+		publish(table, message);
+}
+
+void
+sync_sequencer_end_statement(Oid relid)
+{
+	Outer *outer = find_outer(relid);
+
+	if (outer != NULL && GetActiveSnapshot()->curcid <= outer->command)
+		end_outer(outer);
+}
