@@ -21,6 +21,7 @@
 #include "rewrite/rowsecurity.h"
 #include "utils/acl.h"
 #include "utils/builtins.h"
+#include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 #include "utils/rls.h"
@@ -147,6 +148,50 @@ reads_only_synced(const SyncTable *table, Expr *policy)
 	return true;
 }
 
+static Node *
+without_caller(Node *node, void *and_settings)
+{
+	SQLValueFunction *value = (SQLValueFunction *) node;
+	FuncExpr *call = (FuncExpr *) node;
+
+	if (node == NULL)
+		return NULL;
+	if (IsA(node, SQLValueFunction) &&
+		(value->op == SVFOP_CURRENT_USER || value->op == SVFOP_CURRENT_ROLE ||
+		 value->op == SVFOP_USER))
+		return (Node *) makeNullConst(value->type, -1, InvalidOid);
+	if (*(bool *) and_settings && IsA(node, FuncExpr) &&
+		(call->funcid == F_CURRENT_SETTING_TEXT ||
+		 call->funcid == F_CURRENT_SETTING_TEXT_BOOL))
+		return without_caller(linitial(call->args), and_settings);
+	return expression_tree_mutator(node, without_caller, and_settings);
+}
+
+/* Does a policy read more than the row and the role, and perhaps the settings? */
+static bool
+reads_beyond(Node *policy, bool and_settings)
+{
+	return checkExprHasSubLink(policy) ||
+		   contain_mutable_functions(without_caller(policy, &and_settings));
+}
+
+/*
+ * A policy that reads other tables or the clock may pass a deleted row that it hid
+ * while the row lived.  One that stays in the table is there for SELECT anyway.
+ */
+static bool
+may_send_last_values(const SyncView *view)
+{
+	Node *policy = (Node *) view->policy;
+
+	if (view->table->settings.tombstones != TOMBSTONES_ROW)
+		return view->table->settings.tombstones == TOMBSTONES_IN_TABLE;
+
+	/* Simplifying the policy shows what its SQL functions read. */
+	return policy == NULL || (!checkExprHasSubLink(policy) &&
+							  !reads_beyond(eval_const_expressions(NULL, policy), true));
+}
+
 static SyncView *
 try_open(SyncTable *table)
 {
@@ -158,6 +203,7 @@ try_open(SyncTable *table)
 	if (!find_readable_fields(view))
 		return NULL;
 	find_policy(view);
+	view->whole_tombstones = may_send_last_values(view);
 	return view;
 }
 
@@ -213,26 +259,10 @@ sync_view_close(SyncView *view)
 	view->test = NULL;
 }
 
-static Node *
-without_current_user(Node *node, void *context)
-{
-	SQLValueFunction *function = (SQLValueFunction *) node;
-
-	if (node != NULL && IsA(node, SQLValueFunction) &&
-		(function->op == SVFOP_CURRENT_USER || function->op == SVFOP_CURRENT_ROLE ||
-		 function->op == SVFOP_USER))
-		return (Node *) makeNullConst(function->type, -1, InvalidOid);
-	return expression_tree_mutator(node, without_current_user, context);
-}
-
 bool
 sync_view_needs_scope(const SyncView *view)
 {
-	Node *policy = (Node *) view->policy;
-
-	return policy != NULL &&
-		   (checkExprHasSubLink(policy) ||
-			contain_mutable_functions(without_current_user(policy, NULL)));
+	return view->policy != NULL && reads_beyond((Node *) view->policy, false);
 }
 
 static bool
@@ -261,11 +291,27 @@ sync_view_holds(SyncView *view, const SyncRow *row)
 	return sync_rowtest_passes(view->test, row);
 }
 
+static void
+name_old_row(void *table)
+{
+	errcontext("testing the policies of table \"%s\" on a row that has since been "
+			   "changed or deleted",
+			   ((const SyncTable *) table)->name);
+}
+
 bool
 sync_view_held(SyncView *view, const LogEntry *entry)
 {
-	return sync_entry_has_image(entry) && !(entry->draft && is_restricted(view)) &&
-		   sync_view_holds(view, &entry->image);
+	ErrorContextCallback context = {error_context_stack, name_old_row, view->table};
+	bool held;
+
+	if (!sync_entry_has_image(entry) || (entry->draft && is_restricted(view)))
+		return false;
+
+	error_context_stack = &context;
+	held = sync_view_holds(view, &entry->image);
+	error_context_stack = context.previous;
+	return held;
 }
 
 bool
@@ -320,7 +366,7 @@ sync_view_append_tombstone(const SyncView *view, StringInfo out, const LogEntry 
 {
 	SyncTable *table = view->table;
 	SyncMeta meta = sync_entry_tombstone_meta(table, entry);
-	bool whole = entry->op == OP_DELETE && table->settings.tombstones != TOMBSTONES_KEY;
+	bool whole = entry->op == OP_DELETE && view->whole_tombstones;
 
 	sync_item_append(out, table, whole ? view->fields : SyncKeyColumns(table),
 					 &entry->image, &meta);

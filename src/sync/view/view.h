@@ -20,7 +20,8 @@ typedef struct SyncView
 	ColumnList fields; /* those that the caller may read; the metadata always goes */
 	Expr *policy;      /* row-level security; NULL if none applies */
 	SyncFilter filter;
-	uint64 hash; /* changes when the role, its privileges or the filter do */
+	bool whole_tombstones; /* with the row's last values? */
+	uint64 hash;           /* changes when the role, its privileges or the filter do */
 
 	SyncRowTest *test; /* opened on first use */
 	MemoryContext context;
