@@ -62,7 +62,10 @@ end_transaction(void)
 	MemoryContextSwitchTo(runner.claim_context);
 }
 
-/* Lock the queue and the consumer too, either of which may be gone. */
+/*
+ * Lock the queue and the consumer too, either of which may be gone.  Take now the lock
+ * that the acks will need, or mq.configure() could come between and deadlock with us.
+ */
 static Call *
 begin_transaction(void)
 {
@@ -71,7 +74,7 @@ begin_transaction(void)
 	worker_check_signals();
 	SetCurrentStatementStartTimestamp();
 	StartTransactionCommand();
-	LockRelationOid(runner.queue_relid, AccessShareLock);
+	LockRelationOid(runner.queue_relid, RowExclusiveLock);
 	PushActiveSnapshot(GetTransactionSnapshot());
 
 	*call = (Call){queue_open_relid(runner.queue_relid, QUEUE_MISSING_OK)};

@@ -211,4 +211,20 @@ start('capped', 'raise', create => q{max_receives => 8, visibility_timeout => '1
 ok(wait_for($node, q{SELECT headers -> 'x-receives' FROM mq.q_capped_dlq}, is => 8),
 	'a back-off is no longer than the visibility timeout');
 
+my $gate = session($node);
+my $migration = session($node);
+$gate->query('SELECT pg_advisory_lock(1)');
+sql($node, <<'SQL');
+CREATE FUNCTION gated(mq.message) RETURNS void LANGUAGE sql AS 'SELECT pg_advisory_xact_lock(1)';
+SELECT mq.create('migrated', max_receives => 1), mq.attach('migrated', 'gated', timeout => '30 s');
+SELECT mq.send('migrated', '1');
+SQL
+wait_for($node, q{SELECT count(*) = 1 FROM pg_stat_activity WHERE wait_event = 'advisory'});
+$migration->start(q{SELECT mq.configure('migrated', notify => true), mq.detach('migrated')});
+$migration->wait_until_blocked;
+$gate->quit;
+$migration->finish;
+is(sql($node, 'SELECT count(*) FROM (TABLE mq.q_migrated UNION ALL TABLE mq.q_migrated_dlq) AS rest'),
+	0, 'mq.configure waits for a call in progress, which is then acknowledged');
+
 done_testing();
