@@ -14,6 +14,7 @@ step a_begin    { BEGIN; }
 step a_repeat   { BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT count(*) FROM mq.q_q; }
 step a_send     { SELECT mq.send('q', '4', group_id => 'x'); }
 step a_read     { INSERT INTO held SELECT * FROM mq.read('q') RETURNING msg_id; }
+step a_pop      { SELECT msg_id FROM mq.pop('q', 10); }
 step a_ack      { SELECT mq.ack('q', receipt) FROM held; }
 step a_fail     { SELECT mq.fail('q', receipt, 'no') FROM held; }
 step a_redrive  { SELECT mq.redrive('q_dlq'); }
@@ -46,3 +47,7 @@ permutation a_read a_begin a_fail b_pop a_commit b_pop a_begin a_redrive b_pop a
 
 # An old snapshot does not let a reader past a message that has since been taken.
 permutation a_repeat b_read a_read a_commit
+
+# An old snapshot shows a transaction's own send, but not the earlier one that it must follow.
+permutation b_pop a_repeat b_send a_send a_pop a_commit a_pop
+permutation a_repeat a_send a_pop a_commit

@@ -103,15 +103,42 @@ revoke_leases(Claim *claim, List *lapsed)
 	return true;
 }
 
+static bool
+is_own(const Row *row)
+{
+	return row->seen_at == InvalidCommandId;
+}
+
+/* Has a message from that id on, or a dead letter, that goes before the row escaped our
+ * snapshot? */
+static bool
+has_unseen_predecessor(Queue *queue, const text *group, int64 from_id, const Row *row)
+{
+	bool found = queue_group_dead_letter(queue, group, SCAN_DIRTY) != DEAD_LETTER_NONE;
+	RowScan scan;
+
+	qscan_begin(&scan, queue_table(queue, TABLE_MESSAGES), MSG_BY_GROUP, SCAN_DIRTY);
+	qscan_where_text(&scan, MSG_GROUP, group);
+	qscan_where(&scan, MSG_ID, BTGreaterEqualStrategyNumber, from_id);
+	qscan_where(&scan, MSG_ID, BTLessStrategyNumber, row_int64(row, MSG_ID));
+	while (!found && qscan_next(&scan))
+		found = !is_own(&scan.row) && !TransactionIdIsValid(scan.inserter) &&
+				!qscan_row_visible(&scan, GetActiveSnapshot());
+	qscan_end(&scan);
+	return found;
+}
+
 /*
  * Take the group's messages up to the first that cannot be had.  One snapshot
  * serves for the dead letters and the messages: if it shows a message, it shows
- * every message that must go before it, in one queue or the other.
+ * every message that must go before it, in one queue or the other.  That is not so
+ * of our own sends, which an old snapshot shows however late they came.
  */
 static void
 take_in_order(Claim *claim, const text *group)
 {
 	Queue *queue = claim->queue;
+	int64 checked_to = NO_FLOOR;
 	RowScan scan;
 
 	if (queue_group_dead_letter(queue, group, GetActiveSnapshot()) != DEAD_LETTER_NONE)
@@ -120,8 +147,16 @@ take_in_order(Claim *claim, const text *group)
 	begin_group_scan(&scan, queue, MSG_BY_GROUP, group, GetActiveSnapshot());
 	while (queue_claim_wants_more(claim) && qscan_next(&scan))
 	{
-		OfferResult result = queue_claim_offer(claim, &scan.row);
+		OfferResult result;
 
+		if (IsolationUsesXactSnapshot() && is_own(&scan.row))
+		{
+			if (has_unseen_predecessor(queue, group, checked_to, &scan.row))
+				break;
+			checked_to = row_int64(&scan.row, MSG_ID);
+		}
+
+		result = queue_claim_offer(claim, &scan.row);
 		if (result == OFFER_PASSED ||
 			(result == OFFER_BURIED && queue_dead_letters_block(queue)))
 			break;
