@@ -5,8 +5,9 @@ CREATE FUNCTION sync_ext.guard_queue_tables()
 RETURNS event_trigger LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     target regclass;
+    too_new boolean;
 BEGIN
-    SELECT code.relid INTO target
+    SELECT code.relid, c.oid IS NULL INTO target, too_new
     FROM pg_event_trigger_ddl_commands() AS command,
         LATERAL (SELECT tgrelid, current_user FROM pg_trigger AS t
                  WHERE t.tableoid = command.classid AND t.oid = command.objid
@@ -28,7 +29,10 @@ BEGIN
                                            AND pronamespace = 'sync_ext'::regnamespace)
                             AND q.relname = regexp_replace(c.relname, '^[a-z]+_', 'q_')::name));
 
-    IF FOUND THEN
+    IF too_new THEN
+        RAISE EXCEPTION 'could not serialize access due to concurrent creation of %', target
+            USING ERRCODE = 'serialization_failure';
+    ELSIF FOUND THEN
         RAISE EXCEPTION 'only the owner of % can give it a trigger or a cascading foreign key',
                 target
             USING ERRCODE = 'insufficient_privilege',

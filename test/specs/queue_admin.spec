@@ -6,9 +6,16 @@ teardown { SELECT mq.drop('shared'); }
 session a
 step a_grant { BEGIN; SELECT FROM mq.grant('shared', 'public', 'send'); }
 step a_configure { SELECT FROM mq.configure('shared', notify => true); }
+step a_repeat { BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1 AS snapshot; }
+step a_configure_new { SELECT FROM mq.configure('new', notify => true); }
 step a_commit { COMMIT; }
 
 session b
 step b_grant { SELECT FROM mq.grant('shared', 'public', 'consume'); }
+step b_create { SELECT FROM mq.create('new'); }
+step b_drop { SELECT mq.drop('new'); }
 
 permutation a_grant b_grant a_configure a_commit
+
+# A queue that is newer than the snapshot is a reason to try again.
+permutation a_repeat b_create a_configure_new a_commit a_configure_new b_drop
