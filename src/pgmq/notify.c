@@ -27,6 +27,7 @@
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
+#include "common/fold.h"
 #include "common/notify.h"
 #include "common/shared.h"
 #include "pgmq/catalog.h"
@@ -131,7 +132,7 @@ read_interval(Relation rel, const void *arg, void *value)
 	{
 		TupleDesc desc = RelationGetDescr(catalog);
 
-		if (strcmp(queue_fold_name(SPI_getvalue(tuple, desc, 1)), arg) == 0)
+		if (strcmp(fold_case(SPI_getvalue(tuple, desc, 1)), arg) == 0)
 			*(int64 *) value = (int64) 1000 * pg_strtoint32(SPI_getvalue(tuple, desc, 2));
 	}
 	systable_endscan(scan);

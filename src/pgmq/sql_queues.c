@@ -13,6 +13,7 @@
 #include "utils/builtins.h"
 #include "utils/timestamp.h"
 
+#include "common/fold.h"
 #include "pgmq/catalog.h"
 #include "pgmq/tables.h"
 #include "queue/admin/metrics.h"
@@ -61,7 +62,7 @@ pgmq_format_table_name(PG_FUNCTION_ARGS)
 	char *prefix = arg_string(fcinfo, 1, "prefix");
 
 	pgmq_check_name_characters(name);
-	PG_RETURN_TEXT_P(cstring_to_text(queue_fold_name(psprintf("%s_%s", prefix, name))));
+	PG_RETURN_TEXT_P(cstring_to_text(fold_case(psprintf("%s_%s", prefix, name))));
 }
 
 Datum
@@ -120,7 +121,7 @@ pgmq_metrics_all(PG_FUNCTION_ARGS)
 	foreach(cell, pgmq_query(&listed, (Datum) 0, (Datum) 0))
 	{
 		const char *name = lfirst(cell);
-		Oid relid = queue_find_table(queue_fold_name(name));
+		Oid relid = queue_find_table(fold_case(name));
 		Queue *queue = queue_table_allows(relid, InvalidOid, GetUserId(), QUEUE_MONITOR)
 						   ? queue_survey_open_countable(&survey, relid, name)
 						   : NULL;

@@ -18,6 +18,7 @@
 
 #include "common/compat.h"
 #include "common/ddl.h"
+#include "common/fold.h"
 #include "common/role.h"
 #include "pgmq/catalog.h"
 #include "pgmq/hooks.h"
@@ -149,7 +150,7 @@ pgmq_create_queue(const char *name, bool unlogged)
 
 	if ((queue = queue_open(name, QUEUE_LOOK_ONLY)) == NULL)
 	{
-		create_missing(queue_fold_name(name), unlogged);
+		create_missing(fold_case(name), unlogged);
 		queue = queue_open(name, QUEUE_READ_ONLY);
 	}
 
@@ -181,7 +182,7 @@ has_group_index(const char *name, char **table)
 void
 pgmq_index_groups(const char *name)
 {
-	char *folded = queue_fold_name(name);
+	char *folded = fold_case(name);
 	SavedRole saved;
 	char *table;
 

@@ -19,6 +19,7 @@
 
 #include "common/compat.h"
 #include "common/ddl.h"
+#include "common/fold.h"
 #include "common/role.h"
 #include "queue/admin/ddl.h"
 #include "queue/admin/marker.h"
@@ -30,7 +31,7 @@
 static char *
 table_name(const char *name)
 {
-	return psprintf(TOPIC_PREFIX "%s", queue_fold_name(name));
+	return psprintf(TOPIC_PREFIX "%s", fold_case(name));
 }
 
 /* Returns the topic as it is once we have our turn. */
@@ -68,7 +69,7 @@ lock_own_topic(const char *name, bool missing_ok)
 void
 topic_create(const char *name)
 {
-	if (name[0] == '\0' || strlen(queue_fold_name(name)) > MAX_QUEUE_NAME)
+	if (name[0] == '\0' || strlen(fold_case(name)) > MAX_QUEUE_NAME)
 		ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 						errmsg("topic name must be 1 to %d bytes long", MAX_QUEUE_NAME)));
 	if (topic_find(name, true) == NULL && lock_topic(name, true) == NULL)

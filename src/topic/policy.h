@@ -57,9 +57,6 @@ extern Policy *topic_policy_compile(Jsonb *source);
 /* The document may be NULL.  No document can make this fail. */
 extern bool topic_policy_matches(const Policy *policy, Jsonb *document);
 
-/* As lower() does. */
-extern char *topic_policy_fold(const char *string);
-
 /* Orders scalars, by type and then by value. */
 extern int topic_policy_compare(const JsonbValue *a, const JsonbValue *b);
 

@@ -14,6 +14,7 @@
 #include "utils/builtins.h"
 
 #include "common/compat.h"
+#include "common/fold.h"
 #include "topic/policy.h"
 
 /* A few bytes of jsonb can stand for a number of 100,000 digits. */
@@ -170,7 +171,7 @@ compile_string_test(const char *name, const JsonbValue *operand, const char *pat
 	if (strcmp(name, "equals-ignore-case") == 0)
 	{
 		test = make_test(POLICY_EQUALS_FOLDED, operand);
-		test->operand.val.string.val = topic_policy_fold(string);
+		test->operand.val.string.val = fold_case(string);
 		return test;
 	}
 

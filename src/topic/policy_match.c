@@ -15,8 +15,8 @@
 #include "catalog/pg_collation.h"
 #include "miscadmin.h"
 #include "utils/builtins.h"
-#include "utils/formatting.h"
 
+#include "common/fold.h"
 #include "topic/policy.h"
 
 /* Stands in for an object that the document lacks. */
@@ -103,17 +103,11 @@ is_like(const JsonbValue *string, const text *pattern)
 	return result;
 }
 
-char *
-topic_policy_fold(const char *string)
-{
-	return str_tolower(string, strlen(string), DEFAULT_COLLATION_OID);
-}
-
 static bool
 folds_to(const JsonbValue *string, const char *wanted)
 {
 	char *copy = json_string(string);
-	char *folded = topic_policy_fold(copy);
+	char *folded = fold_case(copy);
 	bool result = strcmp(folded, wanted) == 0;
 
 	pfree(folded);

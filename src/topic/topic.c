@@ -22,6 +22,7 @@
 #include "common/catalog.h"
 #include "common/compat.h"
 #include "common/ddl.h"
+#include "common/fold.h"
 #include "common/invalidation.h"
 #include "topic/topic.h"
 
@@ -197,7 +198,7 @@ const Topic *
 topic_find(const char *name, bool missing_ok)
 {
 	NameData table_name;
-	char *folded = queue_fold_name(name);
+	char *folded = fold_case(name);
 	const Topic *topic = NULL;
 
 	if (strlen(folded) <= MAX_QUEUE_NAME)

@@ -125,3 +125,35 @@ CREATE TRIGGER measure AFTER INSERT ON mq.q_many_dlq FOR EACH ROW
 SELECT count(*) FROM mq.read('many');
 SELECT count(*), max(bytes) - min(bytes) < 5e6 AS flat FROM memory;
 ROLLBACK;
+
+-- An earlier queue's dead letter holds back no group, and takes no job's id.
+BEGIN;
+SELECT mq.create('again', fifo => true), mq.send('again', '"old"');
+SELECT mq.fail('again', receipt, 'no') FROM mq.read('again');
+SELECT mq.drop('again'), mq.create('again', fifo => true), mq.send('again', '"new"');
+SELECT message, mq.ack('again', receipt, '"result"') FROM mq.read('again');
+SELECT mq.redrive('again_dlq');
+SELECT id, state, result FROM generate_series(1, 2) AS id, mq.status('again', id);
+
+-- Nor does one from before the ids started over.
+SELECT mq.fail('again', receipt, 'no') FROM mq.read('again');
+TRUNCATE mq.q_again RESTART IDENTITY;
+SELECT mq.cancel('again', mq.send('again', '0')) FROM generate_series(1, 2);
+SELECT mq.redrive('again_dlq');
+SELECT id, state FROM generate_series(2, 3) AS id, mq.status('again', id);
+
+-- It does not go to a stranger who has taken the name.
+SELECT mq.fail('again', receipt, 'no') FROM mq.read('again');
+SELECT mq.drop('again'), mq.create('again', max_receives => 0);
+CREATE ROLE regress_stranger;
+ALTER TABLE mq.q_again OWNER TO regress_stranger;
+SELECT mq.redrive('again_dlq');
+ROLLBACK;
+
+-- A dead-letter queue that has been put to use outlives its queue.
+BEGIN;
+SELECT mq.create('own_dlq'), mq.create('own'), mq.create('kept'), mq.create('plain');
+SELECT mq.archive('kept_dlq', mq.send('kept_dlq', '1'));
+SELECT mq.drop('own'), mq.drop('kept'), mq.drop('plain');
+SELECT queue_name FROM mq.queues ORDER BY 1;
+ROLLBACK;

@@ -90,3 +90,9 @@ FROM unnest('{1000, 1001}'::int[]) AS depth;
 SELECT count(mq.fail('poison', receipt, 'no')) FROM mq.read('poison', qty => 10);
 SELECT mq.redrive('poison_dlq');
 SELECT mq.drop('poison');
+
+-- Case does not matter beyond ASCII either, whatever the locale, if the server has ICU.
+BEGIN;
+SELECT mq.create('Émile', max_receives => 0), mq.create('émile', max_receives => 0);
+SELECT count(*) = 1 OR to_regcollation('"und-x-icu"') IS NULL FROM mq.queues WHERE queue_name LIKE '%mile';
+ROLLBACK;

@@ -20,12 +20,14 @@
 
 #include "common/compat.h"
 #include "common/ddl.h"
+#include "common/fold.h"
 #include "common/role.h"
 #include "queue/admin/admin.h"
 #include "queue/admin/ddl.h"
 #include "queue/admin/metrics.h"
 #include "queue/engine/dead_letter.h"
 #include "queue/engine/fifo.h"
+#include "queue/engine/redrive.h"
 #include "queue/engine/store.h"
 
 static bool
@@ -54,7 +56,7 @@ open_for_ddl(const char *name, int flags, LOCKMODE lockmode)
 	relid = queue->relid;
 	queue_close(queue);
 
-	queue_lock_name(queue_fold_name(name));
+	queue_lock_name(fold_case(name));
 	LockRelationOid(relid, lockmode);
 	return queue_open(name, flags);
 }
@@ -194,7 +196,7 @@ bool
 queue_create(const char *schema, const char *name, const QueueSettings *settings,
 			 QueueSettings *existing)
 {
-	QueueSite site = {schema, queue_fold_name(name), GetUserId()};
+	QueueSite site = {schema, fold_case(name), GetUserId()};
 	SavedRole saved;
 	bool created;
 
@@ -320,8 +322,7 @@ drop_tables(const QueueSite *site)
 	role_leave(&saved);
 }
 
-/* Only the one that we made goes with its queue; one that was named has a life of its
- * own. */
+/* One that was named, or that its owner has put to use, has a life of its own. */
 static void
 drop_automatic_dead_letter_queue(const QueueSite *source)
 {
@@ -329,14 +330,19 @@ drop_automatic_dead_letter_queue(const QueueSite *source)
 	Queue *queue = queue_open(name, QUEUE_LOOK_ONLY);
 	QueueSite site;
 	Oid relid;
+	Oid archive;
+	bool in_use;
 
 	if (queue == NULL)
 		return;
 	site = queue_site(queue);
 	relid = queue->relid;
+	in_use = queue->info.has_consumer || queue->settings->max_receives > 0;
 	queue_close(queue);
+	archive = queue_ddl_find_table(&site, TABLE_ARCHIVE);
 
-	if (site.owner == source->owner && table_is_empty(relid, TABLE_MESSAGES) &&
+	if (!in_use && site.owner == source->owner && table_is_empty(relid, TABLE_MESSAGES) &&
+		(!OidIsValid(archive) || table_is_empty(archive, TABLE_ARCHIVE)) &&
 		find_source(name) == NULL)
 		drop_tables(&site);
 }
@@ -354,6 +360,9 @@ queue_drop(const char *name)
 	site = queue_site(queue);
 	has_automatic = queue->settings->max_receives > 0 &&
 					NameStr(queue->settings->dead_letter_queue)[0] == '\0';
+	if (queue_dead_letters(queue) != NULL && queue_can_bury(queue) &&
+		queue_damage(queue_dead_letters(queue)) == NULL)
+		queue_orphan_dead_letters(queue);
 	queue_close(queue);
 
 	if ((source = find_source(site.name)) != NULL)

@@ -1,7 +1,7 @@
 /*-------------------------------------------------------------------------
  *
  * dead_letter.h
- *	  Messages that will not be delivered again, and the way back for them.
+ *	  Messages that will not be delivered again.
  *
  *-------------------------------------------------------------------------
  */
@@ -32,6 +32,11 @@ extern Doom queue_doom_of(const Queue *queue, const Row *row, TimestampTz now);
 /* The error that such a message ends with. */
 extern text *queue_doom_error(const Row *row, Doom doom);
 
+/* Open a queue on behalf of another, for as long as that one is open; or NULL. */
+extern Queue *queue_open_related(Queue *queue, const char *name);
+
+extern bool queue_may_move_into(const Queue *target, Oid roleid);
+
 /* The open dead-letter queue, or NULL if there is none or it has gone. */
 extern Queue *queue_dead_letters(Queue *queue);
 
@@ -54,11 +59,5 @@ extern void queue_add_dead_letter(Queue *queue, const Row *row, Doom doom);
 extern bool queue_dead_letters_block(const Queue *queue);
 extern DeadLetterState queue_group_dead_letter(Queue *queue, const text *group,
 											   Snapshot snapshot);
-
-/* Give a turn to the group of a dead letter that has left this queue. */
-extern void queue_release_source_group(Queue *queue, const Row *row);
-
-/* Return dead letters: those with the sorted ids, or all if nids is -1. */
-extern int64 queue_redrive(Queue *queue, const Datum *ids, int nids, int64 max_messages);
 
 #endif /* SYNC_EXT_QUEUE_DEAD_LETTER_H */

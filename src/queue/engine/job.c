@@ -90,14 +90,29 @@ queue_job_record(Queue *queue, const Row *message, const char *state, Jsonb *res
 	qtable_insert(queue_table(queue, TABLE_JOBS), &job, 1);
 }
 
+static bool
+has_state(const Row *job, const char *state)
+{
+	return !job->isnull[JOB_STATE] &&
+		   strcmp(TextDatumGetCString(job->values[JOB_STATE]), state) == 0;
+}
+
+bool
+queue_job_is_over(Queue *queue, int64 id)
+{
+	Row job;
+
+	return find_job(queue, id, SnapshotSelf, &job) &&
+		   (has_state(&job, JOB_DONE) || has_state(&job, JOB_CANCELLED));
+}
+
 bool
 queue_job_was_cancelled(Queue *queue, Receipt receipt)
 {
 	Row job;
 
-	return find_job(queue, receipt.id, SnapshotSelf, &job) && !job.isnull[JOB_STATE] &&
-		   strcmp(TextDatumGetCString(job.values[JOB_STATE]), JOB_CANCELLED) == 0 &&
-		   receipt.lease != LEASE_BACKING_OFF &&
+	return find_job(queue, receipt.id, SnapshotSelf, &job) &&
+		   has_state(&job, JOB_CANCELLED) && receipt.lease != LEASE_BACKING_OFF &&
 		   receipt.lease == row_int64(&job, JOB_LEASE);
 }
 

@@ -43,6 +43,9 @@ extern int64 queue_job_forget(Queue *queue, int64 id);
 
 extern bool queue_job_was_cancelled(Queue *queue, Receipt receipt);
 
+/* Is it remembered as done or cancelled, and so as having no dead letter? */
+extern bool queue_job_is_over(Queue *queue, int64 id);
+
 /*
  * Fill in a job's status, waiting up to "wait" microseconds for its revision to
  * pass after_revision.  Returns false if the job is not known.

@@ -16,10 +16,8 @@
 #include "catalog/dependency.h"
 #include "catalog/namespace.h"
 #include "catalog/pg_authid.h"
-#include "catalog/pg_collation.h"
 #include "catalog/pg_trigger.h"
 #include "commands/trigger.h"
-#include "common/string.h"
 #include "miscadmin.h"
 #include "storage/lmgr.h"
 #include "storage/sinval.h"
@@ -27,7 +25,6 @@
 #include "utils/acl.h"
 #include "utils/builtins.h"
 #include "utils/catcache.h"
-#include "utils/formatting.h"
 #include "utils/inval.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
@@ -37,6 +34,7 @@
 #include "common/chore.h"
 #include "common/compat.h"
 #include "common/demand.h"
+#include "common/fold.h"
 #include "common/notify.h"
 #include "common/wakeup.h"
 #include "queue/engine/fifo.h"
@@ -44,14 +42,6 @@
 #include "queue/table/cache.h"
 
 static RelationCache queues = {"sync_ext queues", sizeof(QueueInfo)};
-
-char *
-queue_fold_name(const char *name)
-{
-	if (pg_is_ascii(name))
-		return asc_tolower(name, strlen(name));
-	return str_tolower(name, strlen(name), DEFAULT_COLLATION_OID);
-}
 
 void
 queue_check_name(const char *name, int max_length)
@@ -254,7 +244,7 @@ queue_open_relid(Oid relid, int flags)
 Queue *
 queue_open(const char *name, int flags)
 {
-	char *table_name = qlayout_table_name(TABLE_MESSAGES, queue_fold_name(name));
+	char *table_name = qlayout_table_name(TABLE_MESSAGES, fold_case(name));
 	Queue *queue;
 	uint64 invalidations;
 

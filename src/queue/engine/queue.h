@@ -106,7 +106,6 @@ extern Oid queue_find_table(const char *name);
 extern char *queue_consumer_table_name(const char *name);
 extern Oid queue_find_consumer_table(const char *name);
 
-extern char *queue_fold_name(const char *name);
 extern void queue_check_name(const char *name, int max_length);
 
 /* locks.c */

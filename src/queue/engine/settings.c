@@ -15,6 +15,7 @@
 #include "common/args.h"
 #include "common/catalog.h"
 #include "common/ddl.h"
+#include "common/fold.h"
 #include "queue/engine/bounds.h"
 #include "queue/engine/queue.h"
 #include "queue/engine/settings.h"
@@ -80,7 +81,7 @@ set_queue(QueueSettings *settings, const Setting *setting, const char *name)
 {
 	if (name[0] != '\0')
 	{
-		name = queue_fold_name(name);
+		name = fold_case(name);
 		queue_check_name(name, MAX_DEAD_LETTER_NAME);
 	}
 	namestrcpy(&VALUE(NameData, settings, setting), name);

@@ -25,6 +25,7 @@
 #include "queue/engine/dead_letter.h"
 #include "queue/engine/fifo.h"
 #include "queue/engine/floor.h"
+#include "queue/engine/redrive.h"
 #include "queue/engine/store.h"
 #include "queue/table/lane.h"
 #include "queue/table/spot.h"

@@ -14,6 +14,7 @@
 #include "queue/engine/dead_letter.h"
 #include "queue/engine/job.h"
 #include "queue/engine/poll.h"
+#include "queue/engine/redrive.h"
 #include "queue/engine/send.h"
 #include "queue/engine/settle.h"
 #include "queue/sql/args.h"
