@@ -345,7 +345,8 @@ $$;
 CREATE FUNCTION pgmq.list_topic_bindings(queue_name text)
 RETURNS TABLE (pattern text, queue_name text, bound_at timestamptz, compiled_regex text)
 LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
-    SELECT * FROM pgmq.list_topic_bindings() AS b WHERE lower(b.queue_name) = lower($1);
+    SELECT * FROM pgmq.list_topic_bindings() AS b
+    WHERE sync_ext.fold_case(b.queue_name) = sync_ext.fold_case($1);
 $$;
 
 CREATE FUNCTION pgmq.test_routing(routing_key text)

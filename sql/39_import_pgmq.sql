@@ -6,8 +6,8 @@ CREATE FUNCTION mq.import_pgmq(queue text)
 RETURNS bigint
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET row_security = off AS $$
 DECLARE
-    folded text := lower(queue);
-    source regclass := to_regclass(format('pgmq.%I', 'q_' || folded));
+    folded text := sync_ext.fold_case(queue);
+    source regclass := to_regclass(format('pgmq.%I', 'q_' || lower(queue)));
     target text := format('mq.%I', 'q_' || folded);
     prefix text;
     table_name text;
@@ -52,7 +52,7 @@ BEGIN
 
     last_id := pg_sequence_last_value(pg_get_serial_sequence(source::text, 'msg_id'));
     FOREACH prefix IN ARRAY ARRAY['a_', 'q_'] LOOP
-        table_name := prefix || folded;
+        table_name := prefix || lower(queue);
 
         -- Older versions of pgmq lack some of the columns.
         SELECT string_agg(attname, ', ') INTO columns
@@ -63,13 +63,14 @@ BEGIN
         CONTINUE WHEN columns IS NULL;
 
         EXECUTE format('WITH copies AS (
-                            INSERT INTO mq.%1$I (%2$s, group_id) OVERRIDING SYSTEM VALUE
+                            INSERT INTO mq.%4$I (%2$s, group_id) OVERRIDING SYSTEM VALUE
                             SELECT %2$s, %3$s FROM pgmq.%1$I ORDER BY msg_id
                             RETURNING msg_id)
                         SELECT count(*), max(msg_id) FROM copies',
                        table_name, columns,
                        CASE WHEN columns ~ 'headers' THEN 'headers ->> ''x-pgmq-group'''
-                            ELSE 'NULL' END)
+                            ELSE 'NULL' END,
+                       prefix || folded)
         INTO copied, highest_id;
         last_id := greatest(last_id, highest_id);
     END LOOP;

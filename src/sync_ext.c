@@ -17,7 +17,7 @@
 #include "common/demand.h"
 #include "common/guc.h"
 #include "pgmq/hooks.h"
-#include "sync/write/returning.h"
+#include "sync/write/finishing.h"
 #include "topic/backlog.h"
 
 PG_MODULE_MAGIC;
@@ -52,7 +52,7 @@ void
 _PG_init(void)
 {
 	define_parameters();
-	sync_returning_install_hook();
+	sync_finishing_install_hook();
 	queue_hooks = (QueueHooks){.inserted = pgmq_announce_insert,
 							   .written_by_sql = pgmq_follow_group_header,
 							   .secured = topic_backlog_secure};

@@ -8,14 +8,20 @@ step a_grant { BEGIN; SELECT FROM mq.grant('shared', 'public', 'send'); }
 step a_configure { SELECT FROM mq.configure('shared', notify => true); }
 step a_repeat { BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1 AS snapshot; }
 step a_configure_new { SELECT FROM mq.configure('new', notify => true); }
+step a_read { BEGIN; SELECT msg_id FROM mq.read('new_dlq'); }
+step a_delete { SELECT mq.delete('new_dlq', 1); }
 step a_commit { COMMIT; }
 
 session b
 step b_grant { SELECT FROM mq.grant('shared', 'public', 'consume'); }
 step b_create { SELECT FROM mq.create('new'); }
+step b_fail { SELECT FROM mq.send('new', '1'); SELECT FROM mq.read('new'), mq.fail('new', receipt, 'no'); }
 step b_drop { SELECT mq.drop('new'); }
 
 permutation a_grant b_grant a_configure a_commit
 
 # A queue that is newer than the snapshot is a reason to try again.
 permutation a_repeat b_create a_configure_new a_commit a_configure_new b_drop
+
+# Dropping a queue does not deadlock with the reader of its dead letter.
+permutation b_create b_fail a_read b_drop a_delete a_commit

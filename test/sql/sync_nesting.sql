@@ -48,12 +48,23 @@ INSERT INTO t VALUES (1), (2);
 SELECT pg_temp.feed();
 ROLLBACK;
 
+-- A query may have several statement triggers, with row triggers still to come.
+BEGIN;
+ALTER TABLE t ADD parent int REFERENCES t ON DELETE SET NULL;
+CREATE TRIGGER x AFTER DELETE ON t FOR EACH ROW EXECUTE FUNCTION pg_temp.run('UPDATE t SET n = n + 1');
+INSERT INTO t (id, parent) VALUES (1, NULL), (2, 1);
+DELETE FROM t WHERE id = 1;
+SELECT pg_temp.feed();
+WITH gone AS (DELETE FROM t RETURNING id) INSERT INTO t SELECT count(*) + 2 FROM gone;
+SELECT pg_temp.feed();
+ROLLBACK;
+
 -- No trigger is needed.  What a subtransaction takes back is not published.
 CREATE FUNCTION pg_temp.bump(key int) RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
     UPDATE t SET n = n + 1 WHERE id = key;
     PERFORM 1 / (key % 2);
-EXCEPTION WHEN division_by_zero THEN
+EXCEPTION WHEN OTHERS THEN
 END
 $$;
 BEGIN;
@@ -71,19 +82,36 @@ BEGIN;
 SET LOCAL work_mem = '64kB';
 WITH new AS (INSERT INTO t SELECT generate_series(1, 2000) RETURNING id) SELECT count(pg_temp.bump(id)) FROM new;
 SELECT split_part(messages, ': ', 2), count(*) FROM pg_temp.feed() AS messages GROUP BY 1 ORDER BY 1;
+
+-- If they cannot be stored the statement fails, though a subtransaction catches the error.
+SET LOCAL temp_file_limit = '100kB';
+SELECT pg_temp.error('WITH new AS (INSERT INTO t SELECT generate_series(3001, 4000) RETURNING id) SELECT count(pg_temp.bump(id)) FROM new');
 ROLLBACK;
 
--- With the statement trigger off, the commit publishes what is held.
+-- COPY ends with its statement trigger, or if that is off, with the commit.
+CREATE TRIGGER x AFTER INSERT ON t FOR EACH ROW EXECUTE FUNCTION pg_temp.run('UPDATE t SET n = 1 WHERE n = 0');
+BEGIN;
+COPY t (id) FROM stdin;
+8
+9
+\.
+SELECT pg_temp.feed();
+ROLLBACK;
 ALTER TABLE t DISABLE TRIGGER "!sync_ext_flush";
-WITH new AS (INSERT INTO t VALUES (9) RETURNING id) SELECT count(pg_temp.bump(id)) FROM new;
+COPY t (id) FROM stdin;
+8
+9
+\.
 SELECT pg_temp.feed();
 ALTER TABLE t ENABLE ALWAYS TRIGGER "!sync_ext_flush";
 
 -- A mutation returns the row as an AFTER trigger has left it.
-CREATE TRIGGER x AFTER INSERT OR UPDATE ON t FOR EACH ROW
+CREATE OR REPLACE TRIGGER x AFTER INSERT OR UPDATE ON t FOR EACH ROW
     EXECUTE FUNCTION pg_temp.run('UPDATE t SET n = 10 WHERE id = $1.id');
 SELECT pg_temp.outcome(sync.put('t', '{"id": 1, "n": 1}'));
 SELECT pg_temp.outcome(sync.update('t', '{"id": 1, "_version": 2, "n": 10}'));
+CREATE OR REPLACE TRIGGER x AFTER INSERT ON t FOR EACH ROW EXECUTE FUNCTION pg_temp.run('DELETE FROM t WHERE id = $1.id');
+SELECT pg_temp.outcome(sync.put('t', '{"id": 5}'));
 DROP TRIGGER x ON t;
 
 -- A trigger may skip an update that changes nothing, but not one that does.

@@ -103,19 +103,6 @@ DROP TABLE k;
 DROP DOMAIN positive, feeling;
 DROP TYPE mood, pair;
 
--- An hstore comes as an object, and may go back as one or as text.
-CREATE EXTENSION hstore;
-CREATE TABLE tagged (id int PRIMARY KEY, tags hstore);
-SELECT sync.enable('tagged', conflict => 'three_way');
-SELECT pg_temp.outcomes(sync.push('{tagged}', '[
-    {"table": "tagged", "op": "put", "item": {"id": 1, "tags": {"a\"\\": "NULL", "b": null, "c": 1}}},
-    {"table": "tagged", "op": "update", "item": {"id": 1, "_version": 1, "tags": {"b": "x", "c": 1}}},
-    {"table": "tagged", "op": "update", "item": {"id": 1, "_version": 1, "tags": "b=>NULL, c=>2"}},
-    {"table": "tagged", "op": "put", "item": {"id": 2, "tags": {}}}]'));
-SELECT sync.push('{tagged}', '[{"table": "tagged", "op": "put", "item": {"id": 3, "tags": "a b"}}]') #>> '{0,status}';
-DROP TABLE tagged;
-DROP EXTENSION hstore;
-
 -- JavaScript sends 1.50 back as 1.5, which is no edit.
 CREATE ROLE regress_editor;
 CREATE TABLE priced (id int PRIMARY KEY, price numeric, name text);

@@ -30,7 +30,7 @@ my %MAY = (
 my $FOR_ALL = qr{^(?:
 	read\ (?:sync\.tables | mq\.(?:queues|topics|subscriptions|consumers) | sync_ext\.health)
 	| mq\.(?:metrics_all|filter_matches)
-	| sync_ext\.(?:list_\w+ | table_status | worker_health | old_transaction_age
+	| sync_ext\.(?:list_\w+ | fold_case | table_status | worker_health | old_transaction_age
 	               | changed_objects | tables_using_type|policies_calling)
 )$}x;
 my $FOR_NONE = qr/ sync_ext\.(?:marks|states|prepared_signals|runs|canary|\w+_health)$/;
@@ -68,7 +68,7 @@ sub walk
 	is(sql($node, <<~'SQL', db => $db), 'consumer owner selecter', "$db: only readers learn the secret");
 		SELECT string_agg(DISTINCT role, ' ') FROM outcomes WHERE seen ~ 'SECRET';
 		SQL
-	is(sql($node, <<~'SQL', db => $db), "mq.filter_matches\nsync_ext.old_transaction_age",
+	is(sql($node, <<~'SQL', db => $db), "mq.filter_matches\nsync_ext.fold_case\nsync_ext.old_transaction_age",
 		SELECT name FROM outcomes WHERE role = 'stranger' AND state = 'DONE0' AND seen <> '' ORDER BY 1;
 		SQL
 		"$db: a stranger learns nothing of others' tables and queues");

@@ -347,10 +347,31 @@ drop_automatic_dead_letter_queue(const QueueSite *source)
 		drop_tables(&site);
 }
 
+static void
+orphan_dead_letters(Queue *queue, bool wait)
+{
+	if (queue_dead_letters(queue) != NULL && queue_can_bury(queue) &&
+		queue_damage(queue_dead_letters(queue)) == NULL)
+		queue_orphan_dead_letters(queue, wait);
+}
+
+/* Whoever has locked a dead letter may need its source, so wait for them first. */
+static Queue *
+open_for_drop(const char *name)
+{
+	Queue *queue = queue_open(name, QUEUE_OWN | QUEUE_MISSING_OK);
+
+	if (queue == NULL)
+		return NULL;
+	orphan_dead_letters(queue, true);
+	queue_close(queue);
+	return open_for_ddl(name, QUEUE_OWN | QUEUE_MISSING_OK, AccessExclusiveLock);
+}
+
 bool
 queue_drop(const char *name)
 {
-	Queue *queue = open_for_ddl(name, QUEUE_OWN | QUEUE_MISSING_OK, AccessExclusiveLock);
+	Queue *queue = open_for_drop(name);
 	QueueSite site;
 	bool has_automatic;
 	char *source;
@@ -360,9 +381,7 @@ queue_drop(const char *name)
 	site = queue_site(queue);
 	has_automatic = queue->settings->max_receives > 0 &&
 					NameStr(queue->settings->dead_letter_queue)[0] == '\0';
-	if (queue_dead_letters(queue) != NULL && queue_can_bury(queue) &&
-		queue_damage(queue_dead_letters(queue)) == NULL)
-		queue_orphan_dead_letters(queue);
+	orphan_dead_letters(queue, false);
 	queue_close(queue);
 
 	if ((source = find_source(site.name)) != NULL)

@@ -109,8 +109,7 @@ is_own(const Row *row)
 	return row->seen_at == InvalidCommandId;
 }
 
-/* Has a message from that id on, or a dead letter, that goes before the row escaped our
- * snapshot? */
+/* Does our snapshot miss a dead letter of the group, or a message in [from_id, row)? */
 static bool
 has_unseen_predecessor(Queue *queue, const text *group, int64 from_id, const Row *row)
 {

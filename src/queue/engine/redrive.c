@@ -158,18 +158,16 @@ queue_redrive(Queue *queue, const Datum *ids, int nids, int64 max_messages)
 }
 
 static void
-orphan_one(Queue *target, int64 id)
+orphan_one(Queue *target, Row letter, bool wait)
 {
-	Row letter;
-
-	if (!queue_lock_message(target, id, &letter))
+	if (wait && !queue_lock_message(target, row_int64(&letter, MSG_ID), &letter))
 		return;
 	row_set_null(&letter, MSG_SOURCE_ID);
-	queue_change_message(target, &letter, WRITE_LOCKED);
+	queue_change_message(target, &letter, wait ? WRITE_LOCKED : WRITE_OR_SKIP);
 }
 
 void
-queue_orphan_dead_letters(Queue *queue)
+queue_orphan_dead_letters(Queue *queue, bool wait)
 {
 	MemoryContext context = AllocSetContextCreate(CurrentMemoryContext, "sync_ext orphan",
 												  ALLOCSET_DEFAULT_SIZES);
@@ -183,8 +181,9 @@ queue_orphan_dead_letters(Queue *queue)
 	{
 		MemoryContext old_context = MemoryContextSwitchTo(context);
 
-		if (same_text(name, row_text(&scan.row, MSG_SOURCE_QUEUE)))
-			orphan_one(target, row_int64(&scan.row, MSG_ID));
+		if (!scan.row.isnull[MSG_SOURCE_ID] &&
+			same_text(name, row_text(&scan.row, MSG_SOURCE_QUEUE)))
+			orphan_one(target, scan.row, wait);
 		MemoryContextSwitchTo(old_context);
 		MemoryContextReset(context);
 	}

@@ -17,6 +17,6 @@ extern void queue_release_source_group(Queue *queue, const Row *row);
 extern int64 queue_redrive(Queue *queue, const Datum *ids, int nids, int64 max_messages);
 
 /* For a queue that is about to be dropped, and can bury in a dead-letter queue. */
-extern void queue_orphan_dead_letters(Queue *queue);
+extern void queue_orphan_dead_letters(Queue *queue, bool wait);
 
 #endif /* SYNC_EXT_QUEUE_REDRIVE_H */

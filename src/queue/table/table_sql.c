@@ -91,8 +91,7 @@ forget_plan(PlanEntry *entry)
 	hash_search(plans, &entry->key, HASH_REMOVE, NULL);
 }
 
-/* An invalidation cannot do this, for its plan may be running.  That of a dropped table
- * is not. */
+/* Their plans cannot be running, as one that is merely invalid may be. */
 static void
 forget_dropped_tables(void)
 {

@@ -16,7 +16,6 @@
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
-#include "utils/snapmgr.h"
 
 #include "common/compat.h"
 #include "sync/access/probe.h"

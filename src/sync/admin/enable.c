@@ -173,11 +173,8 @@ lock_table(FunctionCallInfo fcinfo, LOCKMODE lockmode)
 static void
 enable(Oid relid, SyncSettings *settings)
 {
-	bool adopts = false;
+	bool adopts = sync_columns_any(relid);
 	SyncTable *table;
-
-	for (SyncMetaColumn meta = 0; meta < NUM_META_COLUMNS; meta++)
-		adopts |= get_attnum(relid, sync_meta_names[meta]) != InvalidAttrNumber;
 
 	sync_check_family(relid);
 	sync_check_key(relid, settings);

@@ -45,6 +45,17 @@ static const struct
 									  false},
 };
 
+bool
+sync_columns_any(Oid relid)
+{
+	for (SyncMetaColumn meta = 0; meta < NUM_META_COLUMNS; meta++)
+	{
+		if (get_attnum(relid, sync_meta_names[meta]) != InvalidAttrNumber)
+			return true;
+	}
+	return false;
+}
+
 /* A constant default needs no rewrite, and stays with the old rows when dropped. */
 void
 sync_columns_add(Oid relid)

@@ -12,6 +12,7 @@
 
 /* The table must be locked, and not open, in all of these. */
 
+extern bool sync_columns_any(Oid relid);
 extern void sync_columns_add(Oid relid);
 extern void sync_columns_drop(Oid relid);
 

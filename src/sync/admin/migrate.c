@@ -136,8 +136,9 @@ prepare_attach(const AlterTableStmt *statement, Oid partition)
 		!get_rel_relispartition(partition) &&
 		get_attnum(partition, sync_meta_names[META_DELETED]) == InvalidAttrNumber)
 	{
+		if (!sync_columns_any(partition))
+			given_columns = partition;
 		sync_columns_add(partition);
-		given_columns = partition;
 	}
 }
 
@@ -193,7 +194,7 @@ follow_attach(Migration *migration, Oid partition)
 		return;
 	migration->reset_reason = "partition attached";
 
-	/* A scan is needless if we have only just added the column. */
+	/* A scan is needless if we have only just added the columns. */
 	if (partition != given_columns)
 		sync_adopt_rows(sync_table_open(migration->root), partition);
 }

@@ -54,6 +54,7 @@ sweep_leaf(Relation leaf, Writer *keeper, bool remove, bool referenced)
 	{
 		bool isnull;
 		bool deleted = DatumGetBool(slot_getattr(slot, attnum, &isnull)) && !isnull;
+		bool stays = !deleted || !remove;
 
 		CHECK_FOR_INTERRUPTS();
 		if (keeper != NULL)
@@ -63,12 +64,12 @@ sweep_leaf(Relation leaf, Writer *keeper, bool remove, bool referenced)
 
 			if (deleted)
 				sync_capture_tombstone(keeper, &row);
-			if (!(deleted && remove))
+			if (stays)
 				fill_blanks(keeper, leaf, slot, &row);
 			MemoryContextSwitchTo(old_context);
 			MemoryContextReset(row_context);
 		}
-		if (!(deleted && remove))
+		if (stays)
 			continue;
 
 		if (referenced)

@@ -10,7 +10,7 @@
 
 #include "sync/table/table.h"
 
-/* Of rows that arrive with metadata, in the table or in a new partition. */
+/* In a table or new partition that came with metadata: make tombstones, fill nulls. */
 extern void sync_adopt_rows(SyncTable *table, Oid relid);
 
 /* For a table that is to keep its tombstones in the table no longer. */

@@ -27,6 +27,7 @@ typedef struct Returning
 	MemoryContext context;
 	Written written;
 	SyncKey *key;
+	int64 version;
 } Returning;
 
 static void
@@ -72,6 +73,7 @@ receive_item(TupleTableSlot *slot, void *arg)
 
 	sync_row_key(view->table, &row, &key);
 	returning->key = sync_key_copy(view->table, &key);
+	returning->version = sync_row_meta(view->table, &row).version;
 	returning->written = (Written){sync_view_item(view, &row)};
 	while ((column = bms_next_member(returning->edit->fields, column)) >= 0)
 	{
@@ -84,11 +86,40 @@ receive_item(TupleTableSlot *slot, void *arg)
 	return true;
 }
 
+/*
+ * That of our last delete of the key, past a version; or NULL.  It is read from the
+ * delta, because with no base_ttl none is kept.
+ */
+static char *
+own_tombstone(const SyncView *view, const SyncKey *key, int64 version)
+{
+	const SyncTable *table = view->table;
+	Probe *history = sync_history_open(table);
+	StringInfoData item;
+	LogEntry entry;
+
+	initStringInfo(&item);
+	sync_history_start(history, table, key, sync_own_xid(), sync_own_xid(), SnapshotSelf);
+	for (TimestampTz latest = 0; sync_history_next(history, table, key, &entry);)
+	{
+		if (entry.op == OP_DELETE && entry.version > version &&
+			entry.position.at > latest)
+		{
+			latest = entry.position.at;
+			resetStringInfo(&item);
+			sync_view_append_tombstone(view, &item, &entry);
+		}
+	}
+	sync_probe_close(history);
+	return item.len > 0 ? item.data : NULL;
+}
+
 static void
 read_back(Returning *returning)
 {
 	const SyncTable *table = returning->view->table;
 	Statement statement;
+	char *tombstone;
 
 	sync_statement_init(&statement, "SELECT ");
 	returning->map = sync_view_select(returning->view, &statement);
@@ -96,7 +127,10 @@ read_back(Returning *returning)
 	sync_statement_add_table(&statement, table->relid);
 	appendStringInfoString(&statement.sql, " WHERE ");
 	sync_statement_add(&statement, sync_expr_key_equals(table, returning->key));
-	(void) sync_statement_run(&statement, false, receive_item, returning);
+	if (sync_statement_run(&statement, false, receive_item, returning) == 0 &&
+		(tombstone =
+			 own_tombstone(returning->view, returning->key, returning->version)) != NULL)
+		returning->written.item = tombstone;
 }
 
 static Written
@@ -251,16 +285,12 @@ sync_apply_update(const SyncView *view, const Edit *edit, const SyncRow *stored)
 	return run_returning(&statement, view, edit);
 }
 
-/* The tombstone is read from the delta, because with no base_ttl none is kept. */
 Written
 sync_apply_delete(const SyncView *view, const SyncRow *stored)
 {
 	const SyncTable *table = view->table;
-	int64 version = sync_row_meta(table, stored).version;
 	Statement statement;
-	StringInfoData item;
-	Probe *history;
-	LogEntry entry;
+	char *tombstone;
 	SyncKey key;
 
 	sync_statement_init(&statement, "DELETE FROM ");
@@ -269,21 +299,7 @@ sync_apply_delete(const SyncView *view, const SyncRow *stored)
 	if (sync_statement_run(&statement, false, NULL, NULL) == 0)
 		return (Written){0};
 
-	initStringInfo(&item);
 	sync_row_key(table, stored, &key);
-	history = sync_history_open(table);
-	sync_history_start(history, table, &key, sync_own_xid(), sync_own_xid(),
-					   SnapshotSelf);
-	for (TimestampTz latest = 0; sync_history_next(history, table, &key, &entry);)
-	{
-		if (entry.op == OP_DELETE && entry.version > version &&
-			entry.position.at > latest)
-		{
-			latest = entry.position.at;
-			resetStringInfo(&item);
-			sync_view_append_tombstone(view, &item, &entry);
-		}
-	}
-	sync_probe_close(history);
-	return (Written){item.len > 0 ? item.data : "null"};
+	tombstone = own_tombstone(view, &key, sync_row_meta(table, stored).version);
+	return (Written){tombstone != NULL ? tombstone : "null"};
 }

@@ -7,6 +7,7 @@
  */
 #include "postgres.h"
 
+#include "access/transam.h"
 #include "catalog/pg_type.h"
 #include "utils/array.h"
 #include "utils/lsyscache.h"
@@ -117,7 +118,7 @@ hstore_literal(Jsonb *object)
 
 /* Some extensions give bad input no SQLSTATE, and a push would take that for a fault. */
 static SyncRow
-parse_field(SyncTable *table, JsonField *field)
+parse_field(SyncTable *table, const SyncColumn *column, JsonField *field)
 {
 	MemoryContext context = CurrentMemoryContext;
 	SyncRow row;
@@ -130,7 +131,8 @@ parse_field(SyncTable *table, JsonField *field)
 	{
 		ErrorData *error;
 
-		if (geterrcode() != ERRCODE_INTERNAL_ERROR)
+		if (geterrcode() != ERRCODE_INTERNAL_ERROR ||
+			column->base_type < FirstNormalObjectId)
 			PG_RE_THROW();
 		MemoryContextSwitchTo(context);
 		error = CopyErrorData();
@@ -169,7 +171,7 @@ sync_edit_complete(SyncTable *table, Edit *edit, const SyncRow *stored)
 			if (sync_jsonb_is_object(given.value) &&
 				is_hstore(table->columns[index].base_type))
 				given.value = hstore_literal(given.value);
-			parsed = parse_field(table, &given);
+			parsed = parse_field(table, &table->columns[index], &given);
 			sync_field_copy(&edit->row, &parsed, index);
 		}
 	}

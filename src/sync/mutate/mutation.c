@@ -249,7 +249,8 @@ create(Mutator *mutator)
 
 	/*
 	 * If nothing is inserted, another transaction has taken the key, and may have
-	 * deleted it again.  Or a trigger refuses, and our error undoes its every try.
+	 * deleted it again.  Or a trigger refuses the row; our error then rolls back the
+	 * tries.
 	 */
 	for (int attempt = 0; presence == ROW_ABSENT; attempt++)
 	{

@@ -148,8 +148,15 @@ reads_only_synced(const SyncTable *table, Expr *policy)
 	return true;
 }
 
+/* What a policy may read, and still give one answer for a row and a caller. */
+typedef enum Caller
+{
+	CALLER_ROLE,
+	CALLER_ROLE_AND_SETTINGS
+} Caller;
+
 static Node *
-without_caller(Node *node, void *and_settings)
+without_caller(Node *node, void *caller)
 {
 	SQLValueFunction *value = (SQLValueFunction *) node;
 	FuncExpr *call = (FuncExpr *) node;
@@ -160,36 +167,33 @@ without_caller(Node *node, void *and_settings)
 		(value->op == SVFOP_CURRENT_USER || value->op == SVFOP_CURRENT_ROLE ||
 		 value->op == SVFOP_USER))
 		return (Node *) makeNullConst(value->type, -1, InvalidOid);
-	if (*(bool *) and_settings && IsA(node, FuncExpr) &&
+	if (*(Caller *) caller == CALLER_ROLE_AND_SETTINGS && IsA(node, FuncExpr) &&
 		(call->funcid == F_CURRENT_SETTING_TEXT ||
 		 call->funcid == F_CURRENT_SETTING_TEXT_BOOL))
-		return without_caller(linitial(call->args), and_settings);
-	return expression_tree_mutator(node, without_caller, and_settings);
+		return without_caller(linitial(call->args), caller);
+	return expression_tree_mutator(node, without_caller, caller);
 }
 
-/* Does a policy read more than the row and the role, and perhaps the settings? */
 static bool
-reads_beyond(Node *policy, bool and_settings)
+reads_beyond(Node *policy, Caller caller)
 {
 	return checkExprHasSubLink(policy) ||
-		   contain_mutable_functions(without_caller(policy, &and_settings));
+		   contain_mutable_functions(without_caller(policy, &caller));
 }
 
-/*
- * A policy that reads other tables or the clock may pass a deleted row that it hid
- * while the row lived.  One that stays in the table is there for SELECT anyway.
- */
+/* A policy that reads other tables or the clock may pass a row that it hid when live. */
 static bool
 may_send_last_values(const SyncView *view)
 {
 	Node *policy = (Node *) view->policy;
 
-	if (view->table->settings.tombstones != TOMBSTONES_ROW)
-		return view->table->settings.tombstones == TOMBSTONES_IN_TABLE;
+	if (view->table->settings.tombstones == TOMBSTONES_KEY)
+		return false;
 
 	/* Simplifying the policy shows what its SQL functions read. */
 	return policy == NULL || (!checkExprHasSubLink(policy) &&
-							  !reads_beyond(eval_const_expressions(NULL, policy), true));
+							  !reads_beyond(eval_const_expressions(NULL, policy),
+											CALLER_ROLE_AND_SETTINGS));
 }
 
 static SyncView *
@@ -262,7 +266,7 @@ sync_view_close(SyncView *view)
 bool
 sync_view_needs_scope(const SyncView *view)
 {
-	return view->policy != NULL && reads_beyond((Node *) view->policy, false);
+	return view->policy != NULL && reads_beyond((Node *) view->policy, CALLER_ROLE);
 }
 
 static bool

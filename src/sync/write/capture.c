@@ -19,8 +19,8 @@
 #include "sync/table/row.h"
 #include "sync/table/triggers.h"
 #include "sync/write/capture.h"
+#include "sync/write/finishing.h"
 #include "sync/write/outbox.h"
-#include "sync/write/returning.h"
 #include "sync/write/stamp.h"
 
 /* Was this row version hidden from everyone, even from this transaction's syncs? */
@@ -100,7 +100,7 @@ succeed_tombstones(Writer *writer, const SyncKey *key, SyncMeta *meta)
 	{
 		SyncRow corrected;
 
-		if (sync_returning_shows_version(table))
+		if (sync_finishing_returns_version(table))
 			report_wrong_version(writer);
 
 		meta->version = current.version = highest + 1;

@@ -25,6 +25,7 @@
 #include "utils/snapmgr.h"
 #include "utils/tuplesort.h"
 
+#include "sync/write/scoped.h"
 #include "sync/write/sequencer.h"
 #include "topic/change.h"
 
@@ -40,22 +41,33 @@ typedef enum HeldColumn
 
 static const Oid held_types[] = {INT8OID, INT8OID, XIDOID, TEXTOID, JSONBOID, JSONBOID};
 
-/* The outermost statement that is writing to a table, and dies with its subtransaction.
- */
+/* The outermost statement that is writing to a table. */
 typedef struct Outer
 {
+	Scope scope;
 	const SyncTable *table;
 	CommandId command;
-	SubTransactionId subxid;
-	MemoryContext context;
-	ResourceOwner owner;
 
 	Tuplesortstate *held; /* NULL until a statement nests */
 	TupleTableSlot *slot;
 	int64 nheld;
+	bool broken; /* has an error left the sort half changed? */
 } Outer;
 
-static List *outers; /* in TopTransactionContext */
+static void end_outer(void *item);
+
+static ScopedList outers = {end_outer};
+
+/* A subtransaction may have caught that error. */
+static void
+check_unbroken(const Outer *outer)
+{
+	if (outer->broken)
+		ereport(ERROR,
+				(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				 errmsg("cannot publish the changes of table \"%s\"", outer->table->name),
+				 errdetail("An earlier error interrupted the storing of one.")));
+}
 
 static void
 publish(const SyncTable *table, const ChangeMessage *message)
@@ -70,8 +82,8 @@ begin_holding(Outer *outer)
 	TupleDesc desc = CreateTemplateTupleDesc(lengthof(held_types));
 	AttrNumber keys[] = {HELD_VERSION + 1, HELD_NUMBER + 1};
 
-	for (AttrNumber i = 1; i <= desc->natts; i++)
-		TupleDescInitEntry(desc, i, NULL, held_types[i - 1], -1, 0);
+	for (int i = 0; i < desc->natts; i++)
+		TupleDescInitEntry(desc, (AttrNumber) (i + 1), NULL, held_types[i], -1, 0);
 	outer->slot = MakeSingleTupleTableSlot(desc, &TTSOpsMinimalTuple);
 	outer->held = tuplesort_begin_heap(
 		desc, lengthof(keys), keys, (Oid[]){Int8LessOperator, Int8LessOperator},
@@ -89,10 +101,12 @@ hold(Outer *outer, const ChangeMessage *message)
 		[HELD_HEADERS] = JsonbPGetDatum(message->headers),
 		[HELD_BODY] = JsonbPGetDatum(message->body),
 	};
-	MemoryContext old_context = MemoryContextSwitchTo(outer->context);
+	MemoryContext old_context = MemoryContextSwitchTo(outer->scope.context);
 	ResourceOwner old_owner = CurrentResourceOwner;
 
-	CurrentResourceOwner = outer->owner;
+	check_unbroken(outer);
+	outer->broken = true;
+	CurrentResourceOwner = outer->scope.owner;
 	if (outer->held == NULL)
 		begin_holding(outer);
 
@@ -101,6 +115,7 @@ hold(Outer *outer, const ChangeMessage *message)
 	memset(outer->slot->tts_isnull, false, lengthof(values) * sizeof(bool));
 	tuplesort_puttupleslot(outer->held, ExecStoreVirtualTuple(outer->slot));
 
+	outer->broken = false;
 	CurrentResourceOwner = old_owner;
 	MemoryContextSwitchTo(old_context);
 }
@@ -132,46 +147,15 @@ publish_held(Outer *outer)
 }
 
 static void
-end_outer(Outer *outer)
+end_outer(void *item)
 {
-	outers = list_delete_ptr(outers, outer);
+	Outer *outer = item;
+
+	sync_scoped_remove(&outers, &outer->scope);
+	check_unbroken(outer);
 	if (outer->held != NULL)
 		publish_held(outer);
 	pfree(outer);
-}
-
-/* The statement trigger has ended them all already, unless it is disabled. */
-static void
-end_outers(SubTransactionId subxid)
-{
-	while (outers != NIL && ((Outer *) llast(outers))->subxid == subxid)
-	{
-		PushActiveSnapshot(GetTransactionSnapshot());
-		end_outer(llast(outers));
-		PopActiveSnapshot();
-	}
-}
-
-static void
-on_transaction_event(XactEvent event, void *arg)
-{
-	if (event == XACT_EVENT_PRE_COMMIT || event == XACT_EVENT_PRE_PREPARE)
-		end_outers(TopSubTransactionId);
-	else
-		outers = NIL;
-}
-
-static void
-on_subtransaction_event(SubXactEvent event, SubTransactionId subxid,
-						SubTransactionId parent, void *arg)
-{
-	if (event == SUBXACT_EVENT_PRE_COMMIT_SUB)
-		end_outers(subxid);
-	else if (event == SUBXACT_EVENT_ABORT_SUB)
-	{
-		while (outers != NIL && ((Outer *) llast(outers))->subxid == subxid)
-			outers = list_delete_last(outers);
-	}
 }
 
 static Outer *
@@ -179,7 +163,7 @@ find_outer(Oid relid)
 {
 	ListCell *cell;
 
-	foreach(cell, outers)
+	foreach(cell, outers.items)
 	{
 		if (((Outer *) lfirst(cell))->table->relid == relid)
 			return lfirst(cell);
@@ -190,26 +174,14 @@ find_outer(Oid relid)
 void
 sync_sequencer_expect(const SyncTable *table)
 {
-	static bool registered;
-	MemoryContext old_context;
 	Outer *outer;
 
 	if (table->settings.topic == NULL || find_outer(table->relid) != NULL)
 		return;
 
-	if (!registered)
-	{
-		RegisterXactCallback(on_transaction_event, NULL);
-		RegisterSubXactCallback(on_subtransaction_event, NULL);
-		registered = true;
-	}
-
-	old_context = MemoryContextSwitchTo(TopTransactionContext);
 	outer = MemoryContextAlloc(CurTransactionContext, sizeof(Outer));
-	*outer = (Outer){table, GetActiveSnapshot()->curcid, GetCurrentSubTransactionId(),
-					 CurTransactionContext, CurTransactionResourceOwner};
-	outers = lappend(outers, outer);
-	MemoryContextSwitchTo(old_context);
+	*outer = (Outer){.table = table, .command = GetActiveSnapshot()->curcid};
+	sync_scoped_add(&outers, &outer->scope);
 }
 
 void
@@ -225,11 +197,10 @@ sync_sequencer_publish(const SyncTable *table, const ChangeMessage *message)
 		publish(table, message);
 }
 
+/* A cascade's command is later than that of the statement which fires its triggers. */
 void
-sync_sequencer_end_statement(Oid relid)
+sync_sequencer_end_statement(CommandId command)
 {
-	Outer *outer = find_outer(relid);
-
-	if (outer != NULL && GetActiveSnapshot()->curcid <= outer->command)
-		end_outer(outer);
+	while (outers.items != NIL && ((Outer *) llast(outers.items))->command >= command)
+		end_outer(llast(outers.items));
 }

@@ -26,6 +26,7 @@ extern void sync_sequencer_expect(const SyncTable *table);
 /* Publish to the table's topic: now, or when the outermost such statement ends. */
 extern void sync_sequencer_publish(const SyncTable *table, const ChangeMessage *message);
 
-extern void sync_sequencer_end_statement(Oid relid);
+/* All the triggers of the statement with that command id have fired. */
+extern void sync_sequencer_end_statement(CommandId command);
 
 #endif /* SYNC_EXT_SYNC_SEQUENCER_H */

@@ -9,9 +9,11 @@
 
 #include "access/htup_details.h"
 #include "access/xact.h"
+#include "catalog/pg_subscription_rel.h"
 #include "catalog/pg_trigger.h"
 #include "commands/trigger.h"
 #include "replication/logicalworker.h"
+#include "replication/worker_internal.h"
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 
@@ -20,6 +22,7 @@
 #include "sync/table/row.h"
 #include "sync/table/triggers.h"
 #include "sync/write/capture.h"
+#include "sync/write/finishing.h"
 #include "sync/write/sequencer.h"
 #include "sync/write/stamp.h"
 
@@ -80,17 +83,20 @@ incoming_row(Writer *writer, const TriggerData *trigger, TupleTableSlot *slot,
 	return row;
 }
 
-/* Only a name that is not ASCII sorts after ours. */
+/* Few names but those that are not ASCII sort after ours. */
 static bool
 is_followed(const TriggerData *trigger)
 {
 	const TriggerDesc *all = trigger->tg_relation->trigdesc;
+	int event = TRIGGER_FIRED_BY_INSERT(trigger->tg_event) ? TRIGGER_TYPE_INSERT
+														   : TRIGGER_TYPE_UPDATE;
 
 	for (int i = all->numtriggers - 1;
 		 i >= 0 && all->triggers[i].tgoid != trigger->tg_trigger->tgoid; i--)
 	{
-		if (TRIGGER_FOR_ROW(all->triggers[i].tgtype) &&
-			TRIGGER_FOR_BEFORE(all->triggers[i].tgtype))
+		if (all->triggers[i].tgenabled != TRIGGER_DISABLED &&
+			TRIGGER_TYPE_MATCHES(all->triggers[i].tgtype, TRIGGER_TYPE_ROW,
+								 TRIGGER_TYPE_BEFORE, event))
 			return true;
 	}
 	return false;
@@ -154,7 +160,8 @@ static void
 end_statement(Oid relid)
 {
 	sync_writer_finish(relid);
-	sync_sequencer_end_statement(relid);
+	if (!sync_finishing_is_query())
+		sync_sequencer_end_statement(GetActiveSnapshot()->curcid);
 }
 
 /* Do a row trigger's work, unless its table is not versioned after all. */
@@ -178,8 +185,9 @@ fire_for_row(const TriggerData *trigger,
 	result = work(writer, trigger, map);
 	sync_writer_leave(writer, saved);
 
-	/* The apply worker fires no statement triggers. */
+	/* The apply worker fires no statement triggers, but for the first COPY. */
 	if (unlikely(sync_is_replicating()) && IsLogicalWorker() &&
+		MyLogicalRepWorker->relstate != SUBREL_STATE_DATASYNC &&
 		TRIGGER_FIRED_AFTER(trigger->tg_event))
 		end_statement(table->relid);
 	return PointerGetDatum(result);

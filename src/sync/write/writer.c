@@ -32,7 +32,9 @@
 
 int64 sync_current_client;
 
-static List *writers; /* in TopTransactionContext */
+static void close_writer(void *item);
+
+static ScopedList writers = {close_writer};
 
 static Writer *
 find_writer(Oid relid)
@@ -40,11 +42,11 @@ find_writer(Oid relid)
 	SubTransactionId subxid = GetCurrentSubTransactionId();
 	ListCell *cell;
 
-	foreach(cell, writers)
+	foreach(cell, writers.items)
 	{
 		Writer *writer = lfirst(cell);
 
-		if (writer->table->relid == relid && writer->subxid == subxid)
+		if (writer->table->relid == relid && writer->scope.subxid == subxid)
 			return writer;
 	}
 	return NULL;
@@ -60,12 +62,13 @@ sync_writer_flush_tombstones(Writer *writer)
 }
 
 static void
-close_writer(Writer *writer)
+close_writer(void *item)
 {
+	Writer *writer = item;
 	ResourceOwner old_owner = CurrentResourceOwner;
 	MemoryContext old_context = MemoryContextSwitchTo(writer->context);
 
-	CurrentResourceOwner = writer->owner;
+	CurrentResourceOwner = writer->scope.owner;
 	writer->users++;
 	sync_writer_settle(writer);
 	sync_writer_flush_tombstones(writer);
@@ -79,73 +82,25 @@ close_writer(Writer *writer)
 
 	CurrentResourceOwner = old_owner;
 	MemoryContextSwitchTo(old_context);
-	writers = list_delete_ptr(writers, writer);
+	sync_scoped_remove(&writers, &writer->scope);
 	MemoryContextDelete(writer->context);
-}
-
-/* The statement trigger has closed them all already, unless it is disabled. */
-static void
-close_writers(SubTransactionId subxid)
-{
-	while (writers != NIL && ((Writer *) llast(writers))->subxid == subxid)
-	{
-		/* Copying a TOASTed value needs one. */
-		PushActiveSnapshot(GetTransactionSnapshot());
-		close_writer(llast(writers));
-		PopActiveSnapshot();
-	}
-}
-
-static void
-on_transaction_event(XactEvent event, void *arg)
-{
-	if (event == XACT_EVENT_PRE_COMMIT || event == XACT_EVENT_PRE_PREPARE)
-		close_writers(TopSubTransactionId);
-	else
-		writers = NIL;
-}
-
-static void
-on_subtransaction_event(SubXactEvent event, SubTransactionId subxid,
-						SubTransactionId parent, void *arg)
-{
-	if (event == SUBXACT_EVENT_PRE_COMMIT_SUB)
-		close_writers(subxid);
-	else if (event == SUBXACT_EVENT_ABORT_SUB)
-	{
-		while (writers != NIL && ((Writer *) llast(writers))->subxid == subxid)
-			writers = list_delete_last(writers);
-	}
 }
 
 static Writer *
 open_writer(Oid relid)
 {
-	static bool registered;
 	SyncTable *table = sync_table_open(relid);
 	TableActivity *activity = sync_activity(relid);
 	MemoryContext context = AllocSetContextCreate(
 		CurTransactionContext, "sync_ext writer", ALLOCSET_DEFAULT_SIZES);
 	Writer *writer = MemoryContextAllocZero(context, sizeof(Writer));
-	MemoryContext old_context;
-
-	/* The last callback runs first: ours must log before sync_activity()'s commits. */
-	if (!registered)
-	{
-		RegisterXactCallback(on_transaction_event, NULL);
-		RegisterSubXactCallback(on_subtransaction_event, NULL);
-		registered = true;
-	}
 
 	writer->table = table;
 	writer->activity = activity;
-	writer->subxid = GetCurrentSubTransactionId();
 	writer->context = context;
-	writer->owner = CurTransactionResourceOwner;
 
-	old_context = MemoryContextSwitchTo(TopTransactionContext);
-	writers = lappend(writers, writer);
-	MemoryContextSwitchTo(old_context);
+	/* The last callback runs first: ours must log before sync_activity()'s commits. */
+	sync_scoped_add(&writers, &writer->scope);
 	return writer;
 }
 
@@ -168,7 +123,7 @@ sync_writer_enter(SyncTable *table, ResourceOwner *saved)
 
 	writer->users++;
 	*saved = CurrentResourceOwner;
-	CurrentResourceOwner = writer->owner;
+	CurrentResourceOwner = writer->scope.owner;
 	return writer;
 }
 
@@ -193,7 +148,7 @@ sync_writer_is_open(Oid relid)
 {
 	ListCell *cell;
 
-	foreach(cell, writers)
+	foreach(cell, writers.items)
 	{
 		if (((Writer *) lfirst(cell))->table->relid == relid)
 			return true;

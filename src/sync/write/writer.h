@@ -14,10 +14,12 @@
 #include "sync/access/finder.h"
 #include "sync/log/activity.h"
 #include "sync/log/log.h"
+#include "sync/write/scoped.h"
 #include "sync/write/silent.h"
 
 typedef struct Writer
 {
+	Scope scope;
 	SyncTable *table;
 	TableActivity *activity;
 
@@ -30,9 +32,7 @@ typedef struct Writer
 	uint64 ceiling_burials;
 	SyncKey *ceiling; /* NULL if there are no tombstones */
 
-	SubTransactionId subxid;
 	MemoryContext context;
-	ResourceOwner owner;
 	int users; /* triggers that are using it now */
 
 	/* These are opened on first use. */

@@ -1,10 +1,11 @@
 /*-------------------------------------------------------------------------
  *
- * returning.c
- *	  What the statement whose AFTER triggers are firing has already shown.
+ * finishing.c
+ *	  The query whose AFTER triggers are firing.
  *
- * RETURNING is computed before those triggers, and they are not told of their
- * statement.  They fire in ExecutorFinish, so we note it there.
+ * Triggers are not told of their query, and none of them knows that it is the last:
+ * a query has a statement trigger for each thing that it does.  But they fire in
+ * ExecutorFinish, so we hook that.
  *
  *-------------------------------------------------------------------------
  */
@@ -15,9 +16,11 @@
 #include "optimizer/optimizer.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
+#include "utils/snapmgr.h"
 
 #include "sync/table/catalog.h"
-#include "sync/write/returning.h"
+#include "sync/write/finishing.h"
+#include "sync/write/sequencer.h"
 
 static ExecutorFinish_hook_type next_finish;
 static const EState *finishing;
@@ -37,13 +40,24 @@ finish_query(QueryDesc *query)
 		finishing = outer;
 	}
 	PG_END_TRY();
+
+	/* Those of a cascade fire with its parent's. */
+	if (!(query->estate->es_top_eflags & EXEC_FLAG_SKIP_TRIGGERS))
+		sync_sequencer_end_statement(query->estate->es_snapshot->curcid);
 }
 
 void
-sync_returning_install_hook(void)
+sync_finishing_install_hook(void)
 {
 	next_finish = ExecutorFinish_hook ? ExecutorFinish_hook : standard_ExecutorFinish;
 	ExecutorFinish_hook = finish_query;
+}
+
+bool
+sync_finishing_is_query(void)
+{
+	return finishing != NULL &&
+		   finishing->es_snapshot->curcid == GetActiveSnapshot()->curcid;
 }
 
 static bool
@@ -59,12 +73,11 @@ returns_version(const ResultRelInfo *target)
 }
 
 bool
-sync_returning_shows_version(const SyncTable *table)
+sync_finishing_returns_version(const SyncTable *table)
 {
 	ListCell *cell;
 
-	/* COPY fires triggers with no executor, and returns nothing. */
-	if (finishing == NULL)
+	if (!sync_finishing_is_query())
 		return false;
 
 	foreach(cell, finishing->es_opened_result_relations)
