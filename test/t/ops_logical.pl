@@ -128,6 +128,23 @@ is(sql($subscriber, $history), $kept, "the publisher's purge leaves the subscrib
 clients_converge($subscriber, [ grep { $_->{table} =~ /Sales/ } @{$clients} ], 'which resets clients',
 	pull => 'reset', query => 'reset');
 
+# The subscriber's own trigger changes rows whose inserts the first COPY has yet to publish.
+sql($_, 'CREATE TABLE late (id int PRIMARY KEY, n int DEFAULT 0)') for $publisher, $subscriber;
+sql($publisher, 'INSERT INTO late VALUES (1), (2)');
+sql($subscriber, <<~'SQL');
+	SELECT mq.create_topic('late'), mq.create('late'), mq.subscribe('late', 'late');
+	SELECT sync.enable('late', topic => 'late');
+	CREATE FUNCTION touch() RETURNS trigger LANGUAGE plpgsql
+	AS 'BEGIN UPDATE public.late SET n = n + 1; RETURN NULL; END';
+	CREATE TRIGGER touch AFTER INSERT ON late FOR EACH ROW EXECUTE FUNCTION touch();
+	ALTER TABLE late ENABLE ALWAYS TRIGGER touch;
+	SELECT format('ALTER SUBSCRIPTION %I REFRESH PUBLICATION', subname) FROM pg_subscription \gexec
+	SQL
+wait_for($subscriber, 'SELECT count(*) FROM mq.q_late', is => 6);
+is( sql($subscriber, q{SELECT array_agg(message #>> '{new,_version}' ORDER BY msg_id) FROM mq.q_late
+	WHERE message #>> '{key,id}' = '2'}),
+	'{1,2,3}', "a key's messages are in order all the same");
+
 unlike(server_log($_), qr/ERROR|WARNING/, 'nothing to complain of in ' . $_->name) for $publisher, $subscriber;
 
 done_testing();
