@@ -21,10 +21,12 @@
 #include "postgres.h"
 
 #include "access/xact.h"
+#include "access/xlog.h"
 #include "miscadmin.h"
 #include "nodes/bitmapset.h"
 #include "port/atomics.h"
 #include "port/pg_bitutils.h"
+#include "replication/walreceiver.h"
 #include "storage/latch.h"
 #include "storage/proc.h"
 #include "utils/timestamp.h"
@@ -40,6 +42,7 @@
 #define BITMAP_WORDS ((MaxBackends + WORD_BITS - 1) / WORD_BITS)
 #define WORDS_PER_BUCKET (BITMAP_WORDS + 1)
 #define LONGEST_SLEEP_MS 500
+#define REPLAY_CHECK_MS 50
 
 /* A set that needs no allocation, and is as quick to walk as it is small. */
 typedef struct BucketSet
@@ -227,11 +230,28 @@ wakeup_unlisten(void)
 	listening_since = InvalidSubTransactionId;
 }
 
+/*
+ * A sleeping statement holds its snapshot.  If replay is waiting for that, nothing
+ * that we wait for can come.
+ */
+static bool
+replay_is_held_up(void)
+{
+	for (int i = MaxBackends; i < MaxBackends + NUM_AUXILIARY_PROCS; i++)
+	{
+		if (ProcGlobal->allProcs[i].wait_event_info ==
+			WAIT_EVENT_RECOVERY_CONFLICT_SNAPSHOT)
+			return true;
+	}
+	return false;
+}
+
 bool
 wakeup_sleep(TimestampTz deadline)
 {
 	TimestampTz now = GetCurrentTimestamp();
 	TimestampTz until = Min(deadline, TimestampTzPlusMilliseconds(now, LONGEST_SLEEP_MS));
+	bool standby = RecoveryInProgress();
 
 	CHECK_FOR_INTERRUPTS();
 	if (now >= deadline)
@@ -239,13 +259,19 @@ wakeup_sleep(TimestampTz deadline)
 
 	while (!rearm() && now < until)
 	{
-		int events =
-			WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH,
-					  TimestampDifferenceMilliseconds(now, until), PG_WAIT_EXTENSION);
+		long timeout = TimestampDifferenceMilliseconds(now, until);
+		long nap =
+			standby && !hot_standby_feedback ? Min(timeout, REPLAY_CHECK_MS) : timeout;
+		int events;
 
+		if (standby && replay_is_held_up())
+			return false;
+		events = WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, nap,
+						   PG_WAIT_EXTENSION);
 		ResetLatch(MyLatch);
 		CHECK_FOR_INTERRUPTS();
-		now = (events & WL_TIMEOUT) ? until : GetCurrentTimestamp();
+		now = (events & WL_TIMEOUT) ? TimestampTzPlusMilliseconds(now, nap)
+									: GetCurrentTimestamp();
 	}
 	return true;
 }

@@ -30,8 +30,9 @@ extern void wakeup_unlisten(void);
 
 /*
  * Sleep until woken, or until the deadline.  Returns false, without sleeping,
- * once the deadline has passed.  No sleep lasts a whole second, because WAL
- * replay and COMMIT PREPARED wake nobody.
+ * once the deadline has passed; and on a standby, if the caller had better end its
+ * statement.  No sleep lasts a whole second, because WAL replay
+ * and COMMIT PREPARED wake nobody.
  */
 extern bool wakeup_sleep(TimestampTz deadline);
 

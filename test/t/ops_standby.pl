@@ -101,4 +101,15 @@ for my $spell (1 .. 8)
 is($resets, 0, 'none of them had to start over');
 cmp_ok($waits, '>', 0, 'though some had to wait');
 
+# With no feedback, replay of a vacuum must wait for the poll's snapshot.
+sql($primary, 'CREATE TABLE churn AS SELECT 1 AS n');
+catch_up($standby, $primary);
+my $cursor = sql($standby, q{SELECT sync.pull('shop.items', max_items => 1000) ->> 'cursor'});
+my $poll = session($standby);
+$poll->start(qq{SELECT sync.pull('shop.items', '$cursor', wait => 60) ->> 'items'});
+$poll->wait_until_blocked;
+sql($primary, 'DELETE FROM churn; INSERT INTO churn VALUES (2); VACUUM churn');
+catch_up($standby, $primary);
+is($poll->finish, '[]', 'a long poll that holds up replay returns, and is not cancelled');
+
 done_testing();

@@ -244,7 +244,10 @@ queue_job_status(const char *name, int flags, int64 id, int64 after_revision, in
 			GetCurrentTimestamp() >= deadline)
 			break;
 
-		wakeup_sleep(Min(deadline, next_change));
+		/* A standby may end the wait early. */
+		if (!wakeup_sleep(Min(deadline, next_change)) &&
+			GetCurrentTimestamp() < Min(deadline, next_change))
+			break;
 		MemoryContextReset(context);
 		queue = queue_open_relid(relid, flags);
 	}
