@@ -166,6 +166,7 @@ GetNamedDSMSegment(const char *name, size_t size, void (*init)(void *ptr), bool 
 #define RelationGetPrimaryKeyIndex(rel, deferrable_ok) RelationGetPrimaryKeyIndex(rel)
 #define cmptype rctype
 #define COMPARE_GT ROWCOMPARE_GT
+#define COMPARE_LE ROWCOMPARE_LE
 #endif
 
 #endif /* SYNC_EXT_COMPAT_H */

@@ -178,3 +178,22 @@ SELECT pg_temp.error('SELECT sync.' || call) FROM unnest(ARRAY[
     $$pull_all('{t}', filters => '[]')$$]) AS call;
 SELECT sync_errors > 0 FROM sync.tables WHERE tbl = 't'::regclass;
 DROP TABLE t, u;
+
+-- A base scan's work is linear in a run of tombstones, with a filter's next row far ahead.
+CREATE TABLE runs (a int, b int, wanted boolean, PRIMARY KEY (a, b));
+SELECT sync.enable('runs');
+INSERT INTO runs SELECT i / 7, i % 7, i % 2 = 0 OR i = 3999 FROM generate_series(0, 3999) AS i;
+DELETE FROM runs WHERE (7 * a + b) % 2 = 0;
+BEGIN;
+SET LOCAL enable_seqscan = off;
+SET LOCAL enable_bitmapscan = off;
+SELECT pg_stat_get_xact_tuples_fetched('runs_pkey'::regclass) AS before \gset
+WITH RECURSIVE pages (page) AS (
+    SELECT sync.query('runs', NULL, 10, NULL, '{"wanted": {"eq": true}}')
+    UNION ALL
+    SELECT sync.query('runs', NULL, 10, page ->> 'nextToken', '{"wanted": {"eq": true}}')
+    FROM pages WHERE page ->> 'nextToken' IS NOT NULL)
+SELECT count(*), count(DISTINCT item::text) FROM pages, json_array_elements(page -> 'items') AS item;
+SELECT pg_stat_get_xact_tuples_fetched('runs_pkey'::regclass) - :before BETWEEN 2000 AND 10000 AS linear;
+COMMIT;
+DROP TABLE runs;

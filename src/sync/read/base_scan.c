@@ -37,6 +37,7 @@ typedef struct BaseScan
 	int64 rows_left; /* of its LIMIT */
 	SyncKey after;
 	bool has_after;
+	SyncKey *up_to; /* or NULL */
 
 	Probe *tombstones;
 	LogEntry tombstone; /* the next to consider */
@@ -87,29 +88,56 @@ next_tombstone(BaseScan *scan)
 										ForwardScanDirection, &scan->tombstone);
 }
 
-static void
-open_tombstones(BaseScan *scan)
+static Probe *
+open_tombstones(const BaseScan *scan)
 {
 	const SyncTable *table = scan->table;
 	const SyncSide *side = &table->tombstones;
 	const Datum *tenant = scan->page->view->filter.tenant;
 	int first = tenant != NULL ? 1 : 0;
+	Probe *probe = sync_probe_open(side->relid, tenant ? side->by_tenant : side->by_key,
+								   AccessShareLock, first + (scan->has_after ? 1 : 0));
 
-	scan->tombstones =
-		sync_probe_open(side->relid, tenant ? side->by_tenant : side->by_key,
-						AccessShareLock, first + (scan->has_after ? 1 : 0));
 	if (tenant != NULL)
-		sync_probe_where_equal(scan->tombstones, 0, &table->columns[table->tenant],
-							   *tenant);
+		sync_probe_where_equal(probe, 0, &table->columns[table->tenant], *tenant);
 	if (scan->has_after)
-		sync_probe_where_after(scan->tombstones, first, table, &scan->after);
-	sync_probe_start(scan->tombstones, scan->page->snapshot);
-	next_tombstone(scan);
+		sync_probe_where_after(probe, first, table, &scan->after);
+	sync_probe_start(probe, scan->page->snapshot);
+	return probe;
 }
 
-/* Send the tombstones that come before a live row's key, or all that are left. */
+/*
+ * The next row of a filter or policy may lie far beyond the tombstones that fill this
+ * page, and each page would search all that way.  So stop the query after some.
+ */
+static SyncKey *
+find_stop(const BaseScan *scan, int64 count)
+{
+	const SyncTable *table = scan->table;
+	SyncKey *stop = NULL;
+	LogEntry entry;
+	Probe *probe;
+
+	if (!scan->has_tombstone || !sync_view_is_restricted(scan->page->view))
+		return NULL;
+
+	probe = open_tombstones(scan);
+	while (stop == NULL &&
+		   sync_log_next(probe, &table->tombstones, ForwardScanDirection, &entry))
+	{
+		SyncKey key;
+
+		sync_row_key(table, &entry.image, &key);
+		if (--count == 0)
+			stop = sync_key_copy(table, &key);
+	}
+	sync_probe_close(probe);
+	return stop;
+}
+
+/* Send the tombstones up to a key, but for a live row's own; with none, all the rest. */
 static bool
-send_tombstones(BaseScan *scan, const SyncKey *live_key)
+send_tombstones(BaseScan *scan, const SyncKey *up_to, bool is_live)
 {
 	SyncPage *page = scan->page;
 
@@ -120,12 +148,12 @@ send_tombstones(BaseScan *scan, const SyncKey *live_key)
 		int order;
 
 		sync_row_key(scan->table, &scan->tombstone.image, &key);
-		order = live_key != NULL ? sync_keys_compare(scan->table, &key, live_key) : -1;
+		order = up_to != NULL ? sync_keys_compare(scan->table, &key, up_to) : -1;
 		if (order > 0)
 			break;
 
 		/* One from after the scan began is left to the next delta. */
-		if (order == 0 ||
+		if ((order == 0 && is_live) ||
 			!sync_horizon_sees(&page->bookmark->seen, &scan->tombstone.position) ||
 			!sync_view_held(page->view, &scan->tombstone))
 			continue;
@@ -228,8 +256,8 @@ receive_row(TupleTableSlot *slot, void *arg)
 
 	/* A tombstone in the table is also among the others. */
 	if (sync_row_meta(scan->table, &row).deleted)
-		return true;
-	if (!send_tombstones(scan, &key))
+		return send_tombstones(scan, &key, false);
+	if (!send_tombstones(scan, &key, true))
 		return false;
 
 	old_context = MemoryContextSwitchTo(scan->row_context);
@@ -257,7 +285,11 @@ run_query(BaseScan *scan, int64 limit)
 	sync_statement_add_table(&statement, table->relid);
 
 	if (scan->has_after)
-		clauses = lappend(clauses, sync_expr_key_after(table, &scan->after));
+		clauses = lappend(
+			clauses, sync_expr_key_compare(table, BTGreaterStrategyNumber, &scan->after));
+	if (scan->up_to != NULL)
+		clauses = lappend(clauses, sync_expr_key_compare(table, BTLessEqualStrategyNumber,
+														 scan->up_to));
 	if (clauses != NIL)
 	{
 		appendStringInfoString(&statement.sql, " WHERE ");
@@ -286,17 +318,21 @@ sync_scan_base(SyncPage *page)
 	if (page->bookmark->last_key != NIL)
 		parse_last_key(&scan, page->bookmark->last_key);
 	if (page->bookmark->with_tombstones)
-		open_tombstones(&scan);
+	{
+		scan.tombstones = open_tombstones(&scan);
+		next_tombstone(&scan);
+	}
 
 	/* Rows that are passed over can use up the limit before the page is full. */
 	do
 	{
+		scan.up_to = find_stop(&scan, limit);
 		run_query(&scan, limit);
+		if (!page->more && scan.rows_left > 0 &&
+			send_tombstones(&scan, scan.up_to, false) && scan.up_to != NULL)
+			resume_after(&scan, scan.up_to);
 		limit = Min(limit, PG_INT64_MAX / 8) * 4;
-	} while (!page->more && scan.rows_left == 0);
-
-	if (!page->more)
-		(void) send_tombstones(&scan, NULL);
+	} while (!page->more && (scan.rows_left == 0 || scan.up_to != NULL));
 
 	sync_probe_close(scan.tombstones);
 	sync_probe_close(scan.history);

@@ -125,22 +125,21 @@ sync_expr_key_equals(const SyncTable *table, const SyncKey *key)
 }
 
 Expr *
-sync_expr_key_after(const SyncTable *table, const SyncKey *key)
+sync_expr_key_compare(const SyncTable *table, StrategyNumber strategy, const SyncKey *key)
 {
 	RowCompareExpr *row;
 
 	if (table->nkeys == 1)
-		return sync_expr_compare(&table->columns[table->keys[0]], BTGreaterStrategyNumber,
+		return sync_expr_compare(&table->columns[table->keys[0]], strategy,
 								 key->values[0]);
 
 	row = makeNode(RowCompareExpr);
-	row->cmptype = COMPARE_GT;
+	row->cmptype = strategy == BTGreaterStrategyNumber ? COMPARE_GT : COMPARE_LE;
 	for (int i = 0; i < table->nkeys; i++)
 	{
 		const SyncColumn *column = &table->columns[table->keys[i]];
 
-		row->opnos =
-			lappend_oid(row->opnos, operator_for(column, BTGreaterStrategyNumber));
+		row->opnos = lappend_oid(row->opnos, operator_for(column, strategy));
 		row->opfamilies = lappend_oid(row->opfamilies, column->operators->btree_opf);
 		row->inputcollids = lappend_oid(row->inputcollids, column->collation);
 		row->largs = lappend(row->largs, operand(column, sync_expr_column(column)));

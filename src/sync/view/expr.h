@@ -23,7 +23,10 @@ extern Expr *sync_expr_compare(const SyncColumn *column, StrategyNumber strategy
 extern Expr *sync_expr_one_of(const SyncColumn *column, Datum *values, int count);
 
 extern Expr *sync_expr_key_equals(const SyncTable *table, const SyncKey *key);
-extern Expr *sync_expr_key_after(const SyncTable *table, const SyncKey *key);
+
+/* The strategy is BTGreaterStrategyNumber, or its negation. */
+extern Expr *sync_expr_key_compare(const SyncTable *table, StrategyNumber strategy,
+								   const SyncKey *key);
 
 /* NOT, where null counts as false. */
 extern Expr *sync_expr_not(Expr *expr);

@@ -269,8 +269,8 @@ sync_view_needs_scope(const SyncView *view)
 	return view->policy != NULL && reads_beyond((Node *) view->policy, CALLER_ROLE);
 }
 
-static bool
-is_restricted(const SyncView *view)
+bool
+sync_view_is_restricted(const SyncView *view)
 {
 	return view->policy != NULL || view->filter.expr != NULL;
 }
@@ -278,7 +278,7 @@ is_restricted(const SyncView *view)
 bool
 sync_view_holds(SyncView *view, const SyncRow *row)
 {
-	if (!is_restricted(view))
+	if (!sync_view_is_restricted(view))
 		return true;
 
 	if (view->test == NULL)
@@ -309,7 +309,7 @@ sync_view_held(SyncView *view, const LogEntry *entry)
 	ErrorContextCallback context = {error_context_stack, name_old_row, view->table};
 	bool held;
 
-	if (!sync_entry_has_image(entry) || (entry->draft && is_restricted(view)))
+	if (!sync_entry_has_image(entry) || (entry->draft && sync_view_is_restricted(view)))
 		return false;
 
 	error_context_stack = &context;

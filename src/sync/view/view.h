@@ -39,6 +39,9 @@ extern bool sync_view_may_read(const SyncView *view, int column);
 /* Can the policy change its answer with no change to the row, or to the role? */
 extern bool sync_view_needs_scope(const SyncView *view);
 
+/* Has it a policy or a filter? */
+extern bool sync_view_is_restricted(const SyncView *view);
+
 extern bool sync_view_holds(SyncView *view, const SyncRow *row);
 
 /* Could the caller have seen the image of an entry? */
