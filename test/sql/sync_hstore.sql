@@ -16,5 +16,6 @@ SELECT pg_temp.outcomes(sync.push('{tagged}', '[
     {"table": "tagged", "op": "update", "item": {"id": 1, "_version": 1, "tags": "b=>NULL, c=>2"}},
     {"table": "tagged", "op": "put", "item": {"id": 2, "tags": {}}}]'));
 SELECT sync.push('{tagged}', '[{"table": "tagged", "op": "put", "item": {"id": 3, "tags": "a b"}}]') #>> '{0,status}';
+SELECT pg_temp.pull('tagged', filter => '{"tags": {"eq": {"b": "x", "c": 2}}}');
 DROP TABLE tagged;
 DROP EXTENSION hstore;

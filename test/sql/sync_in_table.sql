@@ -77,3 +77,15 @@ DROP INDEX t_email_idx;
 SELECT sync.disable('t');
 SELECT count(*) FROM t;
 DROP TABLE t;
+
+-- A tombstone whose key a migration changes is still purged.
+CREATE TABLE rekeyed (id int PRIMARY KEY);
+SELECT sync.enable('rekeyed', tombstones => 'in_table', base_ttl => '1 microsecond');
+BEGIN;
+INSERT INTO rekeyed VALUES (1), (2);
+DELETE FROM rekeyed WHERE id = 2;
+ALTER TABLE rekeyed ALTER id TYPE text USING 'k' || id;
+SELECT FROM sync.purge('rekeyed');
+SELECT id FROM rekeyed;
+ROLLBACK;
+DROP TABLE rekeyed;

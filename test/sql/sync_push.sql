@@ -180,3 +180,47 @@ SELECT pg_temp.outcomes(sync.push('{notes}', :'refused'));
 RESET ROLE;
 DROP TABLE notes;
 DROP ROLE regress_pusher, regress_stranger;
+
+-- What a client's mutations make triggers do is no conflict, and its echo does not undo it.
+CREATE TABLE lists (id int PRIMARY KEY, title text, note text, n int DEFAULT 0, edits int DEFAULT 0);
+CREATE TABLE members (id int PRIMARY KEY);
+CREATE FUNCTION pg_temp.count_member() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN UPDATE lists SET n = n + 1; RETURN NULL; END $$;
+CREATE FUNCTION pg_temp.count_edit() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN NEW.edits := OLD.edits + 1; RETURN NEW; END $$;
+CREATE TRIGGER count AFTER INSERT ON members FOR EACH ROW EXECUTE FUNCTION pg_temp.count_member();
+CREATE TRIGGER count BEFORE UPDATE ON lists FOR EACH ROW EXECUTE FUNCTION pg_temp.count_edit();
+INSERT INTO lists VALUES (1, 'a');
+SELECT sync.enable('lists'), sync.enable('members');
+SELECT pg_temp.outcomes(sync.push('{lists,members}', '[
+    {"table": "members", "op": "put", "item": {"id": 1}},
+    {"table": "lists", "op": "put", "item": {"id": 1, "_version": 1, "title": "b", "n": 0, "edits": 0}},
+    {"table": "lists", "op": "update", "item": {"id": 1, "_version": 1, "title": "a", "n": 7}}]', 'phone'));
+UPDATE lists SET note = 'other';
+SELECT pg_temp.outcomes(sync.push('{lists}', '[
+    {"id": 1, "table": "lists", "op": "update", "item": {"id": 1, "_version": 1, "title": "c", "note": null, "edits": 0}}]',
+    'phone', conflict => 'three_way'));
+
+-- A result that is sent again lacks a column that has been excluded since.
+SELECT sync.configure('lists', exclude_columns => '{note}');
+SELECT pg_temp.outcomes(sync.push('{lists}', '[{"id": 1, "table": "lists"}]', 'phone'));
+
+-- Another's row is not the client's own because it has the same key and version.
+SELECT sync.configure('lists', base_ttl => '0');
+SELECT sync.push('{lists}', '[{"table": "lists", "op": "put", "item": {"id": 2}}]', 'phone') #>> '{0,item,_lastChangedAt}' AS created \gset
+DELETE FROM lists WHERE id = 2;
+SELECT FROM pg_sleep_until(to_timestamp((:created + 2) / 1000.0));
+INSERT INTO lists VALUES (2, 'another');
+SELECT sync.push('{lists}', '[{"table": "lists", "op": "update", "item": {"id": 2, "title": "x"}}]', 'phone') #>> '{0,errorType}';
+DROP TABLE lists, members;
+
+-- However long a chain of deferred references is, a bad mutation beside it fails alone.
+CREATE TABLE chain (id int PRIMARY KEY, next int REFERENCES chain INITIALLY DEFERRED);
+SELECT sync.enable('chain');
+SELECT result ->> 'status', count(*)
+FROM json_array_elements(sync.push('{chain}', (
+    SELECT jsonb_agg(jsonb_build_object('table', 'chain', 'op', 'put', 'item',
+               jsonb_build_object('id', i, 'next', CASE WHEN i = 0 THEN -1 WHEN i < 50 THEN i + 1 END)))
+    FROM generate_series(0, 50) AS i))) AS result
+GROUP BY 1 ORDER BY 1;
+DROP TABLE chain;

@@ -348,6 +348,11 @@ sync_migrate(Oid relid, Node *statement)
 		migration.reset_reason = "column added with a default";
 	if (migration.values_changed)
 		sync_sides_distrust_images(migration.root, migration.settings);
+
+	/* The tombstones in the table may have new keys, under which nothing would purge
+	 * them. */
+	if (migration.values_changed && migration.settings->tombstones == TOMBSTONES_IN_TABLE)
+		sync_adopt_rows(sync_table_open(migration.root), migration.root);
 	finish(&migration);
 }
 

@@ -65,6 +65,8 @@ read_entry(const SyncSide *side, TupleTableSlot *slot)
 		.changed = number_at(slot, LOG_CHANGED),
 		.expires_at = number_at(slot, LOG_EXPIRES_AT),
 		.client = number_at(slot, LOG_CLIENT),
+		.side_effects =
+			slot->tts_isnull[LOG_SIDE_EFFECTS] ? 0 : slot->tts_values[LOG_SIDE_EFFECTS],
 		.tid = slot->tts_isnull[LOG_TID]
 				   ? NULL
 				   : (ItemPointer) DatumGetPointer(slot->tts_values[LOG_TID]),

@@ -19,6 +19,7 @@ typedef struct LogEntry
 	int64 changed;          /* likewise its _lastChangedAt */
 	TimestampTz expires_at; /* of a delete's tombstone */
 	int64 client;           /* which pushed it, or 0 */
+	Datum side_effects;     /* see sync_client_side_effects(); or 0 */
 	ItemPointer tid;        /* where the new row was put: only a hint; or NULL */
 	bool draft;             /* the image never left its own transaction */
 	SyncRow image;          /* the row before an update or delete; else just the key */

@@ -18,6 +18,7 @@
 #include "sync/mutate/apply.h"
 #include "sync/table/row.h"
 #include "sync/view/expr.h"
+#include "sync/write/client.h"
 
 typedef struct Returning
 {
@@ -252,10 +253,31 @@ set_something(Statement *statement, const SyncTable *table, const SyncRow *store
 	add_value(statement, table, stored, index);
 }
 
+static Written
+run_update(Statement *statement, const SyncView *view, const Edit *edit,
+		   const ClientUpdate *update)
+{
+	const ClientUpdate *outer = sync_current_update;
+	Written written;
+
+	sync_current_update = update;
+	PG_TRY();
+	{
+		written = run_returning(statement, view, edit);
+	}
+	PG_FINALLY();
+	{
+		sync_current_update = outer;
+	}
+	PG_END_TRY();
+	return written;
+}
+
 Written
 sync_apply_update(const SyncView *view, const Edit *edit, const SyncRow *stored)
 {
 	const SyncTable *table = view->table;
+	ClientUpdate update = {table->relid, .row = &edit->row, .given = edit->fields};
 	const char *separator = " SET ";
 	Statement statement;
 
@@ -276,13 +298,16 @@ sync_apply_update(const SyncView *view, const Edit *edit, const SyncRow *stored)
 		appendStringInfoString(&statement.sql, given ? "=" : "=DEFAULT");
 		if (given)
 			add_value(&statement, table, &edit->row, i);
+		else
+			update.defaulted = bms_add_member(update.defaulted, i);
 		separator = ",";
 	}
 	if (separator[0] != ',')
 		set_something(&statement, table, stored);
 
 	add_key_condition(&statement, table, stored);
-	return run_returning(&statement, view, edit);
+	sync_row_key(table, stored, &update.key);
+	return run_update(&statement, view, edit, &update);
 }
 
 Written

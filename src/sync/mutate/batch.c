@@ -23,7 +23,7 @@
 /* How many broken constraints we take one by one, before we take them all. */
 #define MAX_SINGLED_OUT 3
 
-/* How long a chain of steps may be, in which each waits for a later one. */
+/* Backwards and forwards in turn: one pass settles a chain that runs its way. */
 #define MAX_RETRIALS 10
 
 typedef struct Runner
@@ -126,8 +126,9 @@ find_culprits(void *arg)
 	for (int retrial = 0; retrial < MAX_RETRIALS && progress; retrial++)
 	{
 		progress = false;
-		for (runner->next = 0; runner->next < count; runner->next++)
+		for (int i = 0; i < count; i++)
 		{
+			runner->next = retrial % 2 == 0 ? count - 1 - i : i;
 			if (runner->errors[runner->next] != NULL &&
 				attempt_call(run_step, runner) == NULL)
 			{
@@ -162,8 +163,7 @@ sync_batch_run(const Batch *batch)
 
 		if (runner.broken == runner.constraints)
 		{
-			/* The steps held only in another order.  With no suspect they held in this.
-			 */
+			/* They held only in another order.  With no suspect they held in this. */
 			runner.errors = runner.suspects;
 			(void) run_and_check(&runner);
 			return;

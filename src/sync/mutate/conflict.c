@@ -132,6 +132,33 @@ merge_fields(const Conflict *conflict, bool three_way)
 	return changes != NIL ? parse_edit(conflict, sync_jsonb_object(changes)) : NULL;
 }
 
+/* A field that the client sends back as it last knew it is no edit of a trigger's work.
+ */
+static const Edit *
+keep_side_effects(const Conflict *conflict)
+{
+	SyncTable *table = conflict->view->table;
+	Edit *edit = palloc(sizeof(Edit));
+	int index = -1;
+
+	*edit = *conflict->edit;
+	edit->row = sync_item_parse(table, sync_jsonb_object(NIL));
+	while ((index = bms_next_member(edit->fields, index)) >= 0)
+	{
+		Jsonb *outdated = conflict->lineage.outdated[index];
+		bool echoed = outdated != NULL && sync_view_may_read(conflict->view, index) &&
+					  sync_jsonb_equal(
+						  outdated, sync_item_field(table, &conflict->edit->row, index));
+
+		sync_field_copy(&edit->row, echoed ? conflict->stored : &conflict->edit->row,
+						index);
+		if (echoed)
+			conflict->outcome->discarded =
+				lappend(conflict->outcome->discarded, table->columns[index].name);
+	}
+	return edit;
+}
+
 Oid
 sync_lookup_resolver(const char *name)
 {
@@ -283,7 +310,7 @@ sync_resolve_conflict(SyncView *view, const Mutation *mutation, const Edit *edit
 		conflict.lineage =
 			sync_lineage_trace(view, stored, edit->version, mutation->client);
 	if (conflict.lineage.all_own)
-		return edit;
+		return mutation->op == MUTATION_DELETE ? edit : keep_side_effects(&conflict);
 
 	outcome->conflict = true;
 	if (mutation->handler == CONFLICT_LAST_WRITE_WINS)

@@ -10,9 +10,9 @@
 #include "access/transam.h"
 #include "catalog/pg_type.h"
 #include "utils/array.h"
-#include "utils/lsyscache.h"
 
 #include "sync/errors.h"
+#include "sync/hstore.h"
 #include "sync/jsonb.h"
 #include "sync/mutate/edit.h"
 #include "sync/table/row.h"
@@ -70,62 +70,18 @@ jsonb_array_of(Jsonb *value)
 	return makeArrayResult(array, CurrentMemoryContext);
 }
 
-static void
-append_hstore_string(StringInfo out, const char *string)
-{
-	appendStringInfoChar(out, '"');
-	for (const char *c = string; *c != '\0'; c++)
-	{
-		if (*c == '"' || *c == '\\')
-			appendStringInfoChar(out, '\\');
-		appendStringInfoChar(out, *c);
-	}
-	appendStringInfoChar(out, '"');
-}
-
-static bool
-is_hstore(Oid type)
-{
-	Oid input;
-	Oid parameter;
-
-	getTypeInputInfo(type, &input, &parameter);
-	return strcmp(get_func_name(input), "hstore_in") == 0;
-}
-
-/* An hstore goes out as an object, but has no cast from one. */
-static Jsonb *
-hstore_literal(Jsonb *object)
-{
-	StringInfoData out;
-	ListCell *cell;
-
-	initStringInfo(&out);
-	foreach(cell, sync_jsonb_fields(object))
-	{
-		const JsonField *pair = lfirst(cell);
-
-		append_hstore_string(&out, pair->name);
-		appendStringInfoString(&out, "=>");
-		if (sync_jsonb_is_null(pair->value))
-			appendStringInfoString(&out, "NULL");
-		else
-			append_hstore_string(&out, sync_jsonb_text(pair->value));
-		appendStringInfoChar(&out, ',');
-	}
-	return sync_jsonb_string(out.data);
-}
-
 /* Some extensions give bad input no SQLSTATE, and a push would take that for a fault. */
 static SyncRow
-parse_field(SyncTable *table, const SyncColumn *column, JsonField *field)
+parse_field(SyncTable *table, const SyncColumn *column, Jsonb *value)
 {
 	MemoryContext context = CurrentMemoryContext;
+	List *field = sync_jsonb_add_field(NIL, column->name,
+									   sync_hstore_input(column->base_type, value));
 	SyncRow row;
 
 	PG_TRY();
 	{
-		row = sync_item_parse(table, sync_jsonb_object(list_make1(field)));
+		row = sync_item_parse(table, sync_jsonb_object(field));
 	}
 	PG_CATCH();
 	{
@@ -165,13 +121,8 @@ sync_edit_complete(SyncTable *table, Edit *edit, const SyncRow *stored)
 		}
 		else
 		{
-			JsonField given = *field;
-			SyncRow parsed;
+			SyncRow parsed = parse_field(table, &table->columns[index], field->value);
 
-			if (sync_jsonb_is_object(given.value) &&
-				is_hstore(table->columns[index].base_type))
-				given.value = hstore_literal(given.value);
-			parsed = parse_field(table, &table->columns[index], &given);
 			sync_field_copy(&edit->row, &parsed, index);
 		}
 	}

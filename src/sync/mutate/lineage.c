@@ -8,9 +8,11 @@
 #include "postgres.h"
 
 #include "access/htup_details.h"
+#include "utils/builtins.h"
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 
+#include "sync/jsonb.h"
 #include "sync/mutate/lineage.h"
 #include "sync/mutate/merge.h"
 #include "sync/table/row.h"
@@ -24,6 +26,8 @@ copy_entry(const LogEntry *entry, TupleTableSlot *slot)
 	LogEntry *copy = palloc(sizeof(LogEntry));
 
 	*copy = *entry;
+	if (entry->side_effects != 0)
+		copy->side_effects = JsonbPGetDatum(DatumGetJsonbPCopy(entry->side_effects));
 	copy->tid = NULL;
 	copy->image = sync_slot_copy_row(slot, entry->image.map);
 	return copy;
@@ -40,15 +44,28 @@ values_of(const SyncView *view, const SyncRow *row)
 	return values;
 }
 
+static bool
+is_side_effect(const SyncTable *table, const LogEntry *step, int column)
+{
+	return step->side_effects != 0 &&
+		   DatumGetBool(
+			   DirectFunctionCall2(jsonb_exists, step->side_effects,
+								   CStringGetTextDatum(table->columns[column].name)));
+}
+
 /* The client's copy has its own changes in it, though not what they were merged with. */
 static void
-advance_base(SyncTable *table, Jsonb **base, const SyncRow *before, const SyncRow *after)
+advance_base(SyncTable *table, Jsonb **base, const LogEntry *step, const SyncRow *after)
 {
+	const SyncRow *before = &step->image;
+
 	for (int column = 0; column < table->ncolumns; column++)
 	{
 		Merge merge = {.three_way = true, .is_set = table->columns[column].is_set};
 
-		if (base[column] != NULL && !sync_fields_identical(table, column, before, after))
+		if (base[column] != NULL &&
+			!sync_fields_identical(table, column, before, after) &&
+			!is_side_effect(table, step, column))
 			base[column] =
 				sync_merge(&merge, sync_item_field(table, before, column),
 						   sync_item_field(table, after, column), base[column]);
@@ -57,19 +74,22 @@ advance_base(SyncTable *table, Jsonb **base, const SyncRow *before, const SyncRo
 
 /* Go back from the stored row, through steps[0], steps[1] and so on. */
 static void
-attribute_changes(const SyncTable *table, const SyncRow *stored, LogEntry **steps,
-				  int nsteps, bool reaches_base, int64 client, Lineage *lineage)
+attribute_changes(SyncTable *table, const SyncRow *stored, LogEntry **steps, int nsteps,
+				  bool reaches_base, int64 client, Lineage *lineage)
 {
 	const SyncRow *after = stored;
 	Bitmapset *own = NULL;
 	Bitmapset *others = NULL;
+	Jsonb **outdated = palloc0(table->ncolumns * sizeof(Jsonb *));
 	bool all_own = true;
 
 	for (int i = 0; i < nsteps; i++)
 	{
 		const LogEntry *step = steps[i];
 
-		if (step == NULL)
+		/* With no tombstone between them, an earlier row of the key had these versions.
+		 */
+		if (step == NULL || step->changed != sync_row_meta(table, after).changed)
 			return;
 		all_own = all_own && step->client == client;
 
@@ -86,10 +106,14 @@ attribute_changes(const SyncTable *table, const SyncRow *stored, LogEntry **step
 		{
 			if (sync_fields_identical(table, column, &step->image, after))
 				continue;
-			if (step->client == client)
+			if (step->client == client && !is_side_effect(table, step, column))
+			{
 				own = bms_add_member(own, column);
-			else
-				others = bms_add_member(others, column);
+				continue;
+			}
+			others = bms_add_member(others, column);
+			if (all_own && !bms_is_member(column, own))
+				outdated[column] = sync_item_field(table, &step->image, column);
 		}
 		after = &step->image;
 	}
@@ -97,6 +121,7 @@ attribute_changes(const SyncTable *table, const SyncRow *stored, LogEntry **step
 	if (reaches_base)
 	{
 		lineage->all_own = all_own;
+		lineage->outdated = outdated;
 		lineage->own_fields = bms_difference(own, others);
 	}
 }
@@ -147,7 +172,7 @@ sync_lineage_trace(SyncView *view, const SyncRow *stored, int64 version, int64 c
 	{
 		if (steps[i] != NULL && steps[i]->client == client && steps[i]->op == OP_UPDATE &&
 			(i == 0 || steps[i - 1] != NULL))
-			advance_base(table, lineage.base, &steps[i]->image,
+			advance_base(table, lineage.base, steps[i],
 						 i == 0 ? stored : &steps[i - 1]->image);
 	}
 	if (client != 0)

@@ -16,6 +16,12 @@ typedef struct Lineage
 	Bitmapset *own_fields; /* changed since by this client, and by nobody else */
 
 	/*
+	 * With all_own: by column, what the client has in place of a value that its
+	 * mutations have changed as a side effect; NULL for the other columns.
+	 */
+	Jsonb **outdated;
+
+	/*
 	 * By column, the version that it edited with its own changes since; NULL if that
 	 * is not to be had.
 	 */

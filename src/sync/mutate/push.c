@@ -9,6 +9,7 @@
 
 #include "miscadmin.h"
 #include "tcop/utility.h"
+#include "utils/builtins.h"
 #include "utils/memutils.h"
 
 #include "common/attempt.h"
@@ -18,7 +19,7 @@
 #include "sync/mutate/mutation.h"
 #include "sync/mutate/receipt.h"
 #include "sync/table/call.h"
-#include "sync/write/writer.h"
+#include "sync/write/client.h"
 
 #define MAX_MUTATIONS 10000
 
@@ -160,9 +161,30 @@ report(Push *push, const Outcome *outcome)
 	}
 }
 
+/* The column may have been excluded since the result was stored. */
+static char *
+without_excluded(const SyncTable *table, char *result)
+{
+	ListCell *cell;
+
+	foreach(cell, table->settings.exclude_columns)
+	{
+		Jsonb *json = sync_jsonb_parse(result);
+		Datum path[] = {CStringGetTextDatum("item"), CStringGetTextDatum(lfirst(cell))};
+
+		if (sync_jsonb_field(sync_jsonb_field(json, "item"), lfirst(cell)) != NULL)
+			result = sync_jsonb_text(DatumGetJsonbP(DirectFunctionCall2(
+				jsonb_delete_path, JsonbPGetDatum(json),
+				PointerGetDatum(construct_array(path, lengthof(path), TEXTOID, -1, false,
+												TYPALIGN_INT)))));
+	}
+	return result;
+}
+
 static void
 replay(Push *push)
 {
+	push->receipt.result = without_excluded(push->table, push->receipt.result);
 	if (push->atomic && push->receipt.sqlstate != 0)
 	{
 		Jsonb *result = sync_jsonb_parse(push->receipt.result);

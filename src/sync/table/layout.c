@@ -44,6 +44,7 @@ static const SideColumn log_columns[NUM_LOG_COLUMNS] = {
 	[LOG_DRAFT] = {"sync$draft", BOOLOID, "NOT NULL"},
 	[LOG_ROLE] = {"sync$role", TEXTOID, ""},
 	[LOG_ACTOR] = {"sync$actor", TEXTOID, ""},
+	[LOG_SIDE_EFFECTS] = {"sync$side_effects", JSONBOID, ""},
 };
 
 static const SideColumn receipt_columns[NUM_RECEIPT_COLUMNS] = {

@@ -50,10 +50,11 @@ typedef enum LogColumn
 	LOG_OP,
 	LOG_DRAFT,
 	LOG_ROLE,
-	LOG_ACTOR
+	LOG_ACTOR,
+	LOG_SIDE_EFFECTS
 } LogColumn;
 
-#define NUM_LOG_COLUMNS (LOG_ACTOR + 1)
+#define NUM_LOG_COLUMNS (LOG_SIDE_EFFECTS + 1)
 
 typedef enum LogOp
 {

@@ -24,6 +24,7 @@
 #include "common/compat.h"
 #include "sync/canonical.h"
 #include "sync/errors.h"
+#include "sync/hstore.h"
 #include "sync/jsonb.h"
 #include "sync/view/expr.h"
 #include "sync/view/filter.h"
@@ -109,7 +110,7 @@ value_of(const Test *test, Oid type, Jsonb *value)
 
 	PG_TRY();
 	{
-		datum = convert(test, type, value);
+		datum = convert(test, type, sync_hstore_input(type, value));
 	}
 	PG_CATCH();
 	{

@@ -19,6 +19,7 @@
 #include "sync/table/row.h"
 #include "sync/table/triggers.h"
 #include "sync/write/capture.h"
+#include "sync/write/client.h"
 #include "sync/write/finishing.h"
 #include "sync/write/outbox.h"
 #include "sync/write/stamp.h"
@@ -291,6 +292,8 @@ sync_capture_update(Writer *writer, const WrittenRow *old_row, const WrittenRow 
 
 	entry.draft = is_draft(writer, old_row);
 	entry.tid = &new_row->slot->tts_tid;
+	entry.side_effects =
+		PointerGetDatum(sync_client_side_effects(table, &old_row->row, &new_row->row));
 	sync_writer_log(writer, &entry, &new_row->row);
 	sync_outbox_publish(table, &old_row->row, &new_row->row, &meta);
 

@@ -25,12 +25,11 @@
 #include "sync/log/runs.h"
 #include "sync/table/layout.h"
 #include "sync/table/row.h"
+#include "sync/write/client.h"
 #include "sync/write/writer.h"
 
 /* A statement looks for the highest tombstone after this many new keys. */
 #define KEYS_BEFORE_CEILING 16
-
-int64 sync_current_client;
 
 static void close_writer(void *item);
 
@@ -293,6 +292,8 @@ set_entry(Appender *appender, const SyncTable *table, const SyncSide *side,
 						  TimestampTzGetDatum(entry->expires_at));
 	if (entry->tid != NULL)
 		sync_appender_set(appender, LOG_TID, PointerGetDatum(entry->tid));
+	if (entry->side_effects != 0)
+		sync_appender_set(appender, LOG_SIDE_EFFECTS, entry->side_effects);
 	if (side->tenant >= 0)
 		copy_field(appender, side->tenant, tenant_row, table->tenant);
 

@@ -46,9 +46,6 @@ typedef struct Writer
 	Datum role_name;
 } Writer;
 
-/* Tags the changes that sync.push() makes for a client; 0 at other times. */
-extern int64 sync_current_client;
-
 /* Use a writer only between these calls, which switch the resource owner. */
 extern Writer *sync_writer_enter(SyncTable *table, ResourceOwner *saved);
 extern void sync_writer_leave(Writer *writer, ResourceOwner saved);
