@@ -188,7 +188,7 @@ CREATE FUNCTION pgmq.purge_queue(queue_name text)
 RETURNS bigint LANGUAGE c AS 'MODULE_PATHNAME', 'mq_purge';
 
 CREATE FUNCTION pgmq.detach_archive(queue_name text)
-RETURNS void LANGUAGE sql SET search_path = pg_catalog, pg_temp AS '';
+RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS 'BEGIN END';
 
 CREATE FUNCTION pgmq.acquire_queue_lock(queue_name text)
 RETURNS void LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
@@ -317,10 +317,12 @@ CREATE FUNCTION pgmq.validate_topic_pattern(pattern text)
 RETURNS boolean LANGUAGE c IMMUTABLE AS 'MODULE_PATHNAME', 'pgmq_validate_topic_pattern';
 
 CREATE FUNCTION pgmq.bind_topic(pattern text, queue_name text)
-RETURNS void LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
-    SELECT pgmq.validate_topic_pattern($1);
+RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    PERFORM pgmq.validate_topic_pattern($1);
     INSERT INTO pgmq.topic_bindings VALUES ($1, sync_ext.pgmq_listed_name($2))
     ON CONFLICT DO NOTHING;
+END
 $$;
 
 CREATE FUNCTION pgmq.unbind_topic(pattern text, queue_name text)

@@ -254,18 +254,14 @@ window_is_open(const Call *call, const ReadRequest *request, Claim *claim)
 		return false;
 
 	queue_claim(call->queue, request, true, claim);
-	if (claim->count == 0)
-		runner.window_end = 0;
-	else if (runner.window_end == 0)
+	if (runner.window_end == 0)
 		runner.window_end = claim->now + call->consumer->batch_window;
 
-	if (claim->count == request->qty ||
-		(claim->count > 0 && claim->now >= runner.window_end))
-	{
+	/* A count tidies nothing, so even with no message there is a claim. */
+	if (claim->count == 0 || claim->count == claim->most ||
+		claim->now >= runner.window_end)
 		runner.window_end = 0;
-		return false;
-	}
-	return true;
+	return runner.window_end != 0;
 }
 
 /* Claim what there is.  Returns when to look again if that is nothing. */

@@ -80,6 +80,16 @@ CREATE EXTENSION pgmq;
 SELECT pgmq.create('jobs'), pgmq.create('native');
 SELECT message FROM pgmq.pop('jobs');
 
+-- Headers that are no object come back from a dead-letter queue as they went.
+BEGIN;
+SELECT pgmq.create('odd'), mq.configure('odd', max_receives => 1);
+SELECT count(*) FROM unnest('{"null", "[1]", 7}'::jsonb[]) AS headers, pgmq.send('odd', '1', headers);
+SELECT count(mq.fail('odd', receipt, 'no')) FROM mq.read('odd', qty => 3);
+SELECT headers -> 'x-headers', headers ->> 'x-error' FROM mq.q_odd_dlq ORDER BY msg_id;
+SELECT mq.redrive('odd_dlq');
+SELECT headers FROM pgmq.q_odd ORDER BY msg_id;
+ROLLBACK;
+
 SELECT pgmq.drop_queue('jobs'), pgmq.drop_queue('jobs'), pgmq.drop_queue('fast', false),
        mq.drop('native');
 SELECT count(*) FROM pgmq.meta;

@@ -86,3 +86,15 @@ SELECT state, mq.cancel('spent', 1) FROM mq.status('spent', 1);
 SELECT count(*) FROM mq.read('spent');
 SELECT message FROM mq.q_spent_dlq;
 ROLLBACK;
+
+-- Nor can its last holder bring it back to life, though it may still finish it.
+BEGIN;
+SELECT mq.create('lapsed', max_receives => 1), mq.send('lapsed', '1');
+SELECT receipt FROM mq.read('lapsed') \gset
+UPDATE mq.q_lapsed SET vt = now();
+SAVEPOINT s;
+SELECT mq.progress('lapsed', :'receipt', '1');
+ROLLBACK TO s;
+SELECT mq.ack('lapsed', :'receipt', '2');
+SELECT state, result FROM mq.status('lapsed', 1);
+ROLLBACK;

@@ -110,6 +110,10 @@ is($reader->query(q{SELECT count(*) FROM mq.read('q', batch_window => 300)}),
 is(after(q{SELECT mq.send('q', '8')}, poll('q', ', qty => 2, batch_window => 0.1')),
 	'8', 'which a wait can bring');
 
+$other->query(q{SELECT mq.create('narrow', max_in_flight => 2), mq.send_batch('narrow', '{1,2,3}')});
+is($reader->query(q{SELECT count(*) FROM mq.read('narrow', qty => 3, batch_window => 300)}),
+	'2', 'it closes when the cap is reached');
+
 # Following a job from revision to revision.
 my $id = $other->query(q{SELECT mq.send('q', '9')});
 my $receipt = $other->query(q{SELECT receipt FROM mq.read('q')});

@@ -107,4 +107,11 @@ $holder->query('COMMIT');
 ok(wait_for($node, 'SELECT count(*) = 5 FROM mq.q_deep_dlq'), 'a timed-out message that was locked');
 is(sql($node, q{SELECT count(*) FROM mq.read('deep', qty => 10)}), 5, 'and readers still find the rest');
 
+sql($node, <<~'SQL');
+	SELECT mq.create('spent', fifo => true), mq.send('spent', '1');
+	SELECT mq.nack('spent', receipt, 0) FROM mq.read('spent');
+	SELECT mq.configure('spent', max_receives => 1);
+	SQL
+ok(wait_for($node, 'SELECT count(*) = 1 FROM mq.q_spent_dlq'), 'a FIFO message that a lower limit has spent');
+
 done_testing();

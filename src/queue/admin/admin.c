@@ -15,9 +15,11 @@
 #include "storage/lmgr.h"
 #include "utils/acl.h"
 #include "utils/builtins.h"
+#include "utils/inval.h"
 #include "utils/lsyscache.h"
 #include "utils/snapmgr.h"
 
+#include "common/chore.h"
 #include "common/compat.h"
 #include "common/ddl.h"
 #include "common/fold.h"
@@ -138,8 +140,18 @@ static bool
 create_unless_exists(QueueSite site, const QueueSettings *settings,
 					 QueueSettings *existing)
 {
-	if (queue_exists(site.name, existing))
+	QueueListing *listing;
+
+	/* Workers call this as they start, and must wait for no lock. */
+	AcceptInvalidationMessages();
+	if ((listing = queue_listing(queue_find_table(site.name))) != NULL)
+	{
+		if (existing != NULL)
+			*existing = listing->info.settings;
+		chore_ensure_worker();
 		return false;
+	}
+
 	queue_lock_name(site.name);
 	if (queue_exists(site.name, existing))
 		return false;
@@ -207,15 +219,6 @@ queue_create(const char *schema, const char *name, const QueueSettings *settings
 	return created;
 }
 
-void
-queue_begin_configure(const char *name, QueueSettings *settings)
-{
-	Queue *queue = open_for_ddl(name, QUEUE_OWN, ShareRowExclusiveLock);
-
-	*settings = *queue->settings;
-	queue_close(queue);
-}
-
 bool
 queue_may_create(void)
 {
@@ -253,20 +256,45 @@ check_order_is_kept(Queue *queue, const QueueSettings *settings)
 				 errhint("Redrive or remove them first, or turn strict_order off.")));
 }
 
-void
-queue_configure(const char *name, const QueueSettings *settings)
+/* Take at once the lock that the change needs: to upgrade would deadlock with traffic. */
+static Queue *
+open_for_configure(const char *name, SettingsChange change, void *arg)
 {
-	Queue *queue = queue_open(name, QUEUE_OWN);
+	Queue *queue = queue_open(name, QUEUE_OWN | QUEUE_READ_ONLY);
+	QueueSettings settings = *queue->settings;
+	bool exclusive;
+
+	change(&settings, arg);
+	exclusive = queue_ddl_is_exclusive(queue->settings, &settings);
+	queue_close(queue);
+	return open_for_ddl(name, QUEUE_OWN,
+						exclusive ? AccessExclusiveLock : ShareRowExclusiveLock);
+}
+
+void
+queue_configure(const char *name, SettingsChange change, void *arg)
+{
+	Queue *queue = open_for_configure(name, change, arg);
 	QueueSite site = queue_site(queue);
+	QueueSettings old = *queue->settings;
+	QueueSettings settings = old;
 	SavedRole saved;
 
-	check_order_is_kept(queue, settings);
+	change(&settings, arg);
+	check_order_is_kept(queue, &settings);
 	queue_close(queue);
-	check_may_create(NameStr(settings->dead_letter_queue));
+	check_may_create(NameStr(settings.dead_letter_queue));
 
 	role_enter(BOOTSTRAP_SUPERUSERID, &saved);
-	apply(&site, settings);
+	apply(&site, &settings);
 	role_leave(&saved);
+
+	if (settings.fifo && (!old.fifo || settings.max_receives != old.max_receives))
+	{
+		queue = queue_open(name, QUEUE_UNCHECKED);
+		queue_fifo_expose_spent(queue);
+		queue_close(queue);
+	}
 }
 
 /* Closes the queue, which may be NULL.  Returns its name if it buries in the target. */

@@ -23,9 +23,10 @@ extern bool queue_create(const char *schema, const char *name,
 /* Could the current user call mq.create()? */
 extern bool queue_may_create(void);
 
-/* Lock a queue for a change of settings, and return the present ones. */
-extern void queue_begin_configure(const char *name, QueueSettings *settings);
-extern void queue_configure(const char *name, const QueueSettings *settings);
+/* The change may be called more than once, each time on the present settings. */
+typedef void (*SettingsChange)(QueueSettings *settings, void *arg);
+
+extern void queue_configure(const char *name, SettingsChange change, void *arg);
 
 /* Returns false if there is no such queue. */
 extern bool queue_drop(const char *name);

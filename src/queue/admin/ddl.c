@@ -255,6 +255,17 @@ wants_message_index(const QueueSettings *settings, int index)
 	}
 }
 
+bool
+queue_ddl_is_exclusive(const QueueSettings *from, const QueueSettings *to)
+{
+	for (int i = 0; i < qlayout_tables[TABLE_MESSAGES].nindexes; i++)
+	{
+		if (wants_message_index(from, i) && !wants_message_index(to, i))
+			return true;
+	}
+	return from->unlogged != to->unlogged;
+}
+
 static void
 apply_indexes(const QueueSite *site, TableId table, const QueueSettings *settings)
 {

@@ -27,6 +27,9 @@ extern QueueSite queue_site(const Queue *queue);
 /* Bring the tables, indexes and triggers in line with the settings. */
 extern void queue_ddl_apply(const QueueSite *site, const QueueSettings *settings);
 
+/* Does that take AccessExclusiveLock, as dropping an index does? */
+extern bool queue_ddl_is_exclusive(const QueueSettings *from, const QueueSettings *to);
+
 extern void queue_ddl_ensure_index(const QueueSite *site, TableId table, int index);
 extern void queue_ddl_drop_table(const QueueSite *site, TableId table);
 

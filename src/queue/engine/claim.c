@@ -159,6 +159,7 @@ queue_claim_begin(Queue *queue, const ReadRequest *request, bool only_count, Cla
 					 .request = request,
 					 .only_count = only_count,
 					 .wanted = request->qty,
+					 .most = request->qty,
 					 .next_due = DT_NOEND};
 
 	if (is_capped(claim))
@@ -168,6 +169,7 @@ queue_claim_begin(Queue *queue, const ReadRequest *request, bool only_count, Cla
 		queue_cap_enter(queue);
 		room = queue_cap_room(queue, &claim->next_due);
 		claim->wanted = Min(claim->wanted, room);
+		claim->most = Min(claim->most, queue->settings->max_in_flight);
 	}
 
 	claim->may_stake = is_worth_a_stake(claim);

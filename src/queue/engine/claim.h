@@ -61,6 +61,7 @@ typedef struct Claim
 	TimestampTz vt;
 	int64 lease;
 	int wanted;
+	int most; /* that the cap could ever let it have */
 	bool may_stake;
 
 	/* Results */

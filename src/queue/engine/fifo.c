@@ -347,3 +347,23 @@ queue_fifo_return_later(Queue *queue, const Row *row)
 	qscan_end(&scan);
 	PopActiveSnapshot();
 }
+
+void
+queue_fifo_expose_spent(Queue *queue)
+{
+	Table *messages = queue_table(queue, TABLE_MESSAGES);
+	int32 max_receives = queue->settings->max_receives;
+	RowScan scan;
+
+	qscan_begin(&scan, messages, SCAN_HEAP, visibility_push_snapshot());
+	while (max_receives > 0 && qscan_next(&scan))
+	{
+		if (!scan.row.isnull[MSG_LEASE] ||
+			row_int32(&scan.row, MSG_READ_CT) < max_receives)
+			continue;
+		row_set(&scan.row, MSG_LEASE, Int64GetDatum(LEASE_BACKING_OFF));
+		(void) qtable_update(messages, &scan.row, WRITE_OR_SKIP);
+	}
+	qscan_end(&scan);
+	PopActiveSnapshot();
+}

@@ -32,4 +32,7 @@ extern void queue_fifo_request_all_turns(Queue *queue);
 /* Ensure a turn like this row of turns_<name>, or an earlier one, at once. */
 extern void queue_fifo_ensure_turn(Queue *queue, Row *turn);
 
+/* Put the messages that have used up their receives among the leases, for the worker. */
+extern void queue_fifo_expose_spent(Queue *queue);
+
 #endif /* SYNC_EXT_QUEUE_FIFO_H */

@@ -33,6 +33,9 @@ typedef enum OriginHeader
 static const char *const header_names[NUM_ORIGIN_HEADERS] = {
 	"x-source-queue", "x-source-id", "x-receives", "x-error", "x-first-origin"};
 
+/* Through pgmq, headers may be any JSON.  Beside an origin, this header holds them. */
+#define WRAPPER "x-headers"
+
 static JsonbValue
 json_string(const char *string, int length)
 {
@@ -52,7 +55,7 @@ headers_of(const Row *row)
 	return row->isnull[MSG_HEADERS] ? NULL : DatumGetJsonbP(row->values[MSG_HEADERS]);
 }
 
-/* Its type is jbvNull if there is none.  Through pgmq, headers may be any JSON. */
+/* Its type is jbvNull if there is none. */
 static JsonbValue
 find_header(Jsonb *headers, OriginHeader header)
 {
@@ -83,6 +86,33 @@ make_object(JsonbValue *values)
 	return JsonbValueToJsonb(pushJsonbValue(&state, WJB_END_OBJECT, NULL));
 }
 
+static Jsonb *
+wrap(Jsonb *headers)
+{
+	JsonbParseState *state = NULL;
+	JsonbValue key = json_string(WRAPPER, strlen(WRAPPER));
+	JsonbValue value;
+
+	if (JB_ROOT_IS_OBJECT(headers))
+		return headers;
+	JsonbToJsonbValue(headers, &value);
+	pushJsonbValue(&state, WJB_BEGIN_OBJECT, NULL);
+	pushJsonbValue(&state, WJB_KEY, &key);
+	pushJsonbValue(&state, WJB_VALUE, &value);
+	return JsonbValueToJsonb(pushJsonbValue(&state, WJB_END_OBJECT, NULL));
+}
+
+static Jsonb *
+unwrap(Jsonb *headers)
+{
+	JsonbValue value;
+
+	if (JB_ROOT_IS_OBJECT(headers) && JB_ROOT_COUNT(headers) == 1 &&
+		getKeyJsonValueFromContainer(&headers->root, WRAPPER, strlen(WRAPPER), &value))
+		return JsonbValueToJsonb(&value);
+	return headers;
+}
+
 /* The row's headers, with those of an origin in place of any that it has. */
 static Jsonb *
 replace_origin(const Row *row, Jsonb *origin)
@@ -99,8 +129,8 @@ replace_origin(const Row *row, Jsonb *origin)
 	if (headers == NULL || (JB_ROOT_IS_OBJECT(headers) && JB_ROOT_COUNT(headers) == 0))
 		return origin;
 	if (origin == NULL)
-		return headers;
-	return DatumGetJsonbP(DirectFunctionCall2(jsonb_concat, JsonbPGetDatum(headers),
+		return unwrap(headers);
+	return DatumGetJsonbP(DirectFunctionCall2(jsonb_concat, JsonbPGetDatum(wrap(headers)),
 											  JsonbPGetDatum(origin)));
 }
 

@@ -93,10 +93,11 @@ look_after_window(Poll *poll, int64 window)
 	TimestampTz deadline = GetCurrentTimestamp() + window;
 	bool opened = count > 0;
 
-	while (opened && count < poll->request.qty && pause_until(poll, deadline))
+	while (opened && count < poll->claim.most && pause_until(poll, deadline))
 		count = look(poll, true);
 
-	return opened ? look(poll, false) : 0;
+	/* A count tidies nothing, so the last look is a real one in any case. */
+	return opened || !poll->request.will_wait ? look(poll, false) : 0;
 }
 
 List *

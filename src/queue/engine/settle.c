@@ -55,13 +55,12 @@ queue_reject_receipt(Queue *queue, Receipt receipt)
 		ereport(ERROR, (errcode(ERRCODE_MESSAGE_CANCELLED),
 						errmsg("message %lld of queue \"%s\" was cancelled",
 							   (long long) receipt.id, queue->name)));
-	ereport(
-		ERROR,
-		(errcode(ERRCODE_STALE_RECEIPT),
-		 errmsg("stale receipt for message %lld of queue \"%s\"", (long long) receipt.id,
-				queue->name),
-		 errdetail("The message has been finished or returned, or has gone to another "
-				   "reader.")));
+	ereport(ERROR,
+			(errcode(ERRCODE_STALE_RECEIPT),
+			 errmsg("stale receipt for message %lld of queue \"%s\"",
+					(long long) receipt.id, queue->name),
+			 errdetail("The message has been finished or returned, has gone to another "
+					   "reader, or has lapsed and cannot be held again.")));
 }
 
 bool
@@ -182,6 +181,10 @@ move_vt(Queue *queue, Row *row, TimestampTz vt, bool lease_required)
 	bool capped = queue->settings->max_in_flight > 0;
 	TimestampTz next_due = DT_NOEND;
 	bool moved = false;
+
+	/* Its job is reported as ended, and must not come back to life. */
+	if (lease_required && queue_doom_of(queue, row, GetCurrentTimestamp()) != DOOM_NONE)
+		return false;
 
 	if (capped)
 	{

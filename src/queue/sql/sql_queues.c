@@ -48,15 +48,16 @@ mq_create(PG_FUNCTION_ARGS)
 	PG_RETURN_VOID();
 }
 
+static void
+change_as_given(QueueSettings *settings, void *fcinfo)
+{
+	queue_settings_from_args(settings, fcinfo, 1, true);
+}
+
 Datum
 mq_configure(PG_FUNCTION_ARGS)
 {
-	char *name = arg_string(fcinfo, 0, "queue");
-	QueueSettings settings;
-
-	queue_begin_configure(name, &settings);
-	queue_settings_from_args(&settings, fcinfo, 1, true);
-	queue_configure(name, &settings);
+	queue_configure(arg_string(fcinfo, 0, "queue"), change_as_given, fcinfo);
 	PG_RETURN_VOID();
 }
 
