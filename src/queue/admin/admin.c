@@ -45,7 +45,9 @@ queue_exists(const char *name, QueueSettings *settings)
 	return true;
 }
 
-/* Rights are checked under a weak lock, so that a stranger cannot queue for a strong one.
+/*
+ * Rights are checked under a weak lock, so that a stranger cannot queue for a
+ * strong one.
  */
 static Queue *
 open_for_ddl(const char *name, int flags, LOCKMODE lockmode)

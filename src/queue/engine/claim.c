@@ -238,8 +238,10 @@ queue_claim_may_tidy(Claim *claim)
 	return false;
 }
 
-/* A count takes a burial for granted only if it is sure, lest it promise what a group has
- * behind. */
+/*
+ * A count takes a burial for granted only if it is sure, lest it promise what a
+ * group has behind.
+ */
 static bool
 bury(Claim *claim, const Row *row)
 {

@@ -192,7 +192,9 @@ queue_burial_may_fail(Queue *queue)
 	return table->shape.may_refuse || queue_table(queue, TABLE_JOBS)->shape.may_refuse;
 }
 
-/* Nobody has asked for this move, so its failure must not keep the other messages back.
+/*
+ * Nobody has asked for this move, so its failure must not keep the other messages
+ * back.
  */
 bool
 queue_bury_doomed(Queue *queue, const Row *row, TimestampTz now)

@@ -84,7 +84,9 @@ revoke_leases(Claim *claim, List *lapsed)
 	{
 		Row *row = lfirst(cell);
 
-		/* The worker looks only among the leases for a dead letter that has had to stay.
+		/*
+		 * The worker looks only among the leases for a dead letter that has had to
+		 * stay.
 		 */
 		if (queue_doom_of(queue, row, claim->now) == DOOM_NONE)
 			row_set_null(row, MSG_LEASE);

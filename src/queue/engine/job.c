@@ -168,8 +168,10 @@ status_of_finished(const Row *job, Row *status)
 	row_set_from(status, REPORT_FINISHED_AT, job, JOB_FINISHED_AT);
 }
 
-/* The queue's policies cannot be asked about a message that has gone; those of the jobs
- * can. */
+/*
+ * The queue's policies cannot be asked about a message that has gone; those of the
+ * jobs can.
+ */
 static bool
 policies_show_job(Queue *queue, const Row *job)
 {

@@ -14,7 +14,9 @@
 extern Jsonb *queue_headers_with_origin(const Queue *queue, const Row *row,
 										const text *error);
 
-/* Give a message that returns to its source the headers and the origin that it had there.
+/*
+ * Give a message that returns to its source the headers and the origin that it had
+ * there.
  */
 extern void queue_restore_origin(const Row *letter, Row *row);
 

@@ -160,7 +160,9 @@ queue_compress(NewMessage *message)
 	message->stored_headers = compress(message->headers);
 }
 
-/* The compressed form, unless the queue's owner has chosen to store the column otherwise.
+/*
+ * The compressed form, unless the queue's owner has chosen to store the column
+ * otherwise.
  */
 static const void *
 form_to_store(Queue *queue, int column, const Jsonb *value, const void *compressed)

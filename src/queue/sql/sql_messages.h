@@ -10,8 +10,10 @@
 
 #include "queue/sql/args.h"
 
-/* Remove or archive the messages with those sorted ids, and return the set of those
- * found. */
+/*
+ * Remove or archive the messages with those sorted ids, and return the set of
+ * those found.
+ */
 extern Datum queue_return_deleted(FunctionCallInfo fcinfo, const char *name, ArgArray ids,
 								  bool archive);
 

@@ -62,7 +62,9 @@ extern void qshape_forget(Relation rel);
  */
 extern bool qshape_sees_all_writes(const Shape *shape);
 
-/* The trigger that the layout gives the table, or NULL.  Any catalog access may free it.
+/*
+ * The trigger that the layout gives the table, or NULL.  Any catalog access may
+ * free it.
  */
 extern const Trigger *qshape_find_trigger(Relation rel, const TableLayout *def);
 

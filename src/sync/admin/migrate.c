@@ -349,8 +349,10 @@ sync_migrate(Oid relid, Node *statement)
 	if (migration.values_changed)
 		sync_sides_distrust_images(migration.root, migration.settings);
 
-	/* The tombstones in the table may have new keys, under which nothing would purge
-	 * them. */
+	/*
+	 * The tombstones in the table may have new keys, under which nothing would
+	 * purge them.
+	 */
 	if (migration.values_changed && migration.settings->tombstones == TOMBSTONES_IN_TABLE)
 		sync_adopt_rows(sync_table_open(migration.root), migration.root);
 	finish(&migration);

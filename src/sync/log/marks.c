@@ -84,8 +84,10 @@ marks_shared(Oid marks)
 	return shared_area(marks, sizeof(MarksShared), init_shared);
 }
 
-/* Note that a time is given out, or one a step past it and all others.  Returns the
- * latest. */
+/*
+ * Note that a time is given out, or one a step past it and all others.  Returns
+ * the latest.
+ */
 static int64
 note_issued(MarksShared *shared, int64 time, int step)
 {

@@ -132,7 +132,9 @@ merge_fields(const Conflict *conflict, bool three_way)
 	return changes != NIL ? parse_edit(conflict, sync_jsonb_object(changes)) : NULL;
 }
 
-/* A field that the client sends back as it last knew it is no edit of a trigger's work.
+/*
+ * A field that the client sends back as it last knew it is no edit of a trigger's
+ * work.
  */
 static const Edit *
 keep_side_effects(const Conflict *conflict)

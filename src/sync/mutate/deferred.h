@@ -10,7 +10,8 @@
 
 #include "nodes/primnodes.h"
 
-/* The deferrable constraints on these tables and their partitions, as RangeVars.
+/*
+ * The deferrable constraints on these tables and their partitions, as RangeVars.
  */
 extern List *sync_deferred_list(const List *relids);
 

@@ -87,7 +87,9 @@ attribute_changes(SyncTable *table, const SyncRow *stored, LogEntry **steps, int
 	{
 		const LogEntry *step = steps[i];
 
-		/* With no tombstone between them, an earlier row of the key had these versions.
+		/*
+		 * With no tombstone between them, an earlier row of the key had these
+		 * versions.
 		 */
 		if (step == NULL || step->changed != sync_row_meta(table, after).changed)
 			return;

@@ -241,7 +241,9 @@ sync_capture_delete(Writer *writer, const WrittenRow *old_row)
 	else
 		sync_writer_bury(writer, &entry);
 
-	/* Another trigger may use the key in a subtransaction, which sees no queue of ours.
+	/*
+	 * Another trigger may use the key in a subtransaction, which sees no queue of
+	 * ours.
 	 */
 	if (old_row->leaf->trigdesc->numtriggers > NUM_SYNC_TRIGGERS)
 		sync_writer_flush_tombstones(writer);
