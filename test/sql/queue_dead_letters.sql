@@ -150,6 +150,16 @@ ALTER TABLE mq.q_again OWNER TO regress_stranger;
 SELECT mq.redrive('again_dlq');
 ROLLBACK;
 
+-- The same goes for a queue that was dropped as a table, or that had changed its dead-letter queue.
+BEGIN;
+SELECT mq.create(q, fifo => true, strict_order => false), mq.send(q, '"old"') FROM unnest('{gone,moved}'::text[]) AS q;
+SELECT mq.fail(q, receipt, 'no') FROM unnest('{gone,moved}'::text[]) AS q, mq.read(q);
+DROP TABLE mq.q_gone;
+SELECT mq.configure('moved', dead_letter_queue => 'elsewhere'), mq.drop('moved');
+SELECT mq.create(q, fifo => true), mq.send(q, '"new"') FROM unnest('{gone,moved}'::text[]) AS q;
+SELECT q, message FROM unnest('{gone,moved}'::text[]) AS q, mq.read(q);
+ROLLBACK;
+
 -- A dead-letter queue that has been put to use outlives its queue.
 BEGIN;
 SELECT mq.create('own_dlq'), mq.create('own'), mq.create('kept'), mq.create('plain');

@@ -69,6 +69,12 @@ SELECT pg_temp.send('steps', 'g1', 'g2');
 UPDATE mq.q_steps SET read_ct = 2 WHERE message = '"g1"';
 SELECT message FROM mq.read('steps', batch_window => 1);
 
+-- A window that never opens still buries such a message.
+SELECT pg_temp.send('steps', 'h1');
+UPDATE mq.q_steps SET read_ct = 2 WHERE message = '"h1"';
+SELECT count(*) FROM mq.read('steps', batch_window => 300);
+SELECT count(*) FROM mq.q_steps_dlq WHERE message = '"h1"';
+
 -- Two queues that use one group name do not affect each other.
 SELECT mq.create('other', fifo => true);
 SELECT pg_temp.send('other', 'c6', 'c7');

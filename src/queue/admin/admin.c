@@ -137,12 +137,21 @@ apply(const QueueSite *site, const QueueSettings *settings)
 	queue_close(queue);
 }
 
+static void
+orphan_dead_letters(Queue *queue, bool wait)
+{
+	if (queue_dead_letters(queue) != NULL && queue_can_bury(queue) &&
+		queue_damage(queue_dead_letters(queue)) == NULL)
+		queue_orphan_dead_letters(queue, wait);
+}
+
 /* Call as a superuser. */
 static bool
 create_unless_exists(QueueSite site, const QueueSettings *settings,
 					 QueueSettings *existing)
 {
 	QueueListing *listing;
+	bool is_new;
 
 	/* Workers call this as they start, and must wait for no lock. */
 	AcceptInvalidationMessages();
@@ -158,8 +167,18 @@ create_unless_exists(QueueSite site, const QueueSettings *settings,
 	if (queue_exists(site.name, existing))
 		return false;
 
+	is_new = !OidIsValid(queue_ddl_find_table(&site, TABLE_MESSAGES));
 	settle_leftovers(&site);
 	apply(&site, settings);
+
+	/* An earlier queue of the name may have gone by DROP TABLE, or buried elsewhere. */
+	if (is_new)
+	{
+		Queue *queue = queue_open(site.name, QUEUE_UNCHECKED);
+
+		orphan_dead_letters(queue, false);
+		queue_close(queue);
+	}
 	return true;
 }
 
@@ -375,14 +394,6 @@ drop_automatic_dead_letter_queue(const QueueSite *source)
 		(!OidIsValid(archive) || table_is_empty(archive, TABLE_ARCHIVE)) &&
 		find_source(name) == NULL)
 		drop_tables(&site);
-}
-
-static void
-orphan_dead_letters(Queue *queue, bool wait)
-{
-	if (queue_dead_letters(queue) != NULL && queue_can_bury(queue) &&
-		queue_damage(queue_dead_letters(queue)) == NULL)
-		queue_orphan_dead_letters(queue, wait);
 }
 
 /* Whoever has locked a dead letter may need its source, so wait for them first. */
