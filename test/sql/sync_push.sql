@@ -214,6 +214,48 @@ INSERT INTO lists VALUES (2, 'another');
 SELECT sync.push('{lists}', '[{"table": "lists", "op": "update", "item": {"id": 2, "title": "x"}}]', 'phone') #>> '{0,errorType}';
 DROP TABLE lists, members;
 
+-- A value that a trigger adjusts is still the client's edit, and a null that it fills is not.
+CREATE TABLE tidy (id int PRIMARY KEY, title text, note text, number int, doc json, secret text);
+CREATE FUNCTION pg_temp.tidy() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+    NEW.title := btrim(NEW.title);
+    IF TG_OP = 'INSERT' THEN NEW.number := 42; END IF;
+    RETURN NEW;
+END $$;
+CREATE TRIGGER tidy BEFORE INSERT OR UPDATE ON tidy FOR EACH ROW EXECUTE FUNCTION pg_temp.tidy();
+INSERT INTO tidy VALUES (1, 'old'), (2, 'old');
+SELECT sync.enable('tidy', conflict => 'three_way', exclude_columns => '{secret}');
+SELECT pg_temp.outcomes(sync.push('{tidy}', '[
+    {"table": "tidy", "op": "update", "item": {"id": 1, "_version": 1, "title": "new "}},
+    {"table": "tidy", "op": "update", "item": {"id": 1, "_version": 1, "title": "old"}},
+    {"table": "tidy", "op": "put", "item": {"id": 3, "title": "a ", "number": null}},
+    {"table": "tidy", "op": "update", "item": {"id": 3, "title": "b", "number": null}}]', 'phone'));
+
+-- The same holds for a trigger's own mutation, and under each handler after another's edit.
+CREATE TABLE votes (id int PRIMARY KEY);
+CREATE FUNCTION pg_temp.vote() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+    PERFORM sync.update('tidy', jsonb_build_object('id', id, '_version', _version, 'number', number + 1))
+    FROM tidy WHERE id = 2;
+    RETURN NULL;
+END $$;
+CREATE TRIGGER vote AFTER INSERT ON votes FOR EACH ROW EXECUTE FUNCTION pg_temp.vote();
+SELECT sync.enable('votes');
+SELECT pg_temp.outcomes(sync.push('{tidy,votes}', '[
+    {"table": "tidy", "op": "update", "item": {"id": 2, "_version": 1, "title": "new "}},
+    {"table": "votes", "op": "put", "item": {"id": 1}}]', 'phone'));
+UPDATE tidy SET note = 'other' WHERE id = 2;
+SELECT pg_temp.outcomes(sync.push('{tidy}', jsonb_build_array(jsonb_build_object('table', 'tidy', 'op', 'update',
+    'item', jsonb_build_object('id', 2, '_version', 1, 'title', handler, 'number', 42))), 'phone', conflict => handler))
+FROM unnest('{three_way,automerge,last_write_wins}'::text[]) AS handler;
+
+-- A result that jsonb would refuse can be sent again.
+UPDATE tidy SET doc = '"\u0000"' WHERE id = 1;
+SELECT sync.push('{tidy}', '[{"id": "again", "table": "tidy", "op": "update",
+    "item": {"id": 1, "_version": 4, "note": "n"}}]', 'phone')::text LIKE '%"applied"%' AS applied
+FROM generate_series(1, 2);
+DROP TABLE tidy, votes;
+
 -- However long a chain of deferred references is, a bad mutation beside it fails alone.
 CREATE TABLE chain (id int PRIMARY KEY, next int REFERENCES chain INITIALLY DEFERRED);
 SELECT sync.enable('chain');

@@ -151,6 +151,27 @@ run_returning(Statement *statement, const SyncView *view, const Edit *edit)
 	return returning.written;
 }
 
+/* A trigger's own mutation has no ClientWrite: it is a side effect of the outer one. */
+static Written
+run_for_client(Statement *statement, const SyncView *view, const Edit *edit,
+			   const ClientWrite *write)
+{
+	const ClientWrite *outer = sync_current_write;
+	Written written;
+
+	sync_current_write = write != NULL ? write : outer;
+	PG_TRY();
+	{
+		written = run_returning(statement, view, edit);
+	}
+	PG_FINALLY();
+	{
+		sync_current_write = outer;
+	}
+	PG_END_TRY();
+	return written;
+}
+
 static void
 append_names(StringInfo sql, const SyncTable *table, ColumnList list)
 {
@@ -161,9 +182,11 @@ append_names(StringInfo sql, const SyncTable *table, ColumnList list)
 }
 
 Written
-sync_apply_insert(const SyncView *view, const Edit *edit)
+sync_apply_insert(const SyncView *view, const Edit *edit, bool by_client)
 {
 	const SyncTable *table = view->table;
+	ClientWrite write = {table->relid, edit->key, .row = &edit->row,
+						 .given = edit->fields};
 	Edit whole = {.fields = bms_copy(edit->fields)};
 	ColumnList list;
 	Statement statement;
@@ -199,7 +222,8 @@ sync_apply_insert(const SyncView *view, const Edit *edit)
 		append_names(&statement.sql, table, SyncKeyColumns(table));
 		appendStringInfoString(&statement.sql, " DO NOTHING");
 	}
-	return run_returning(&statement, view, edit);
+	return run_for_client(&statement, view, edit,
+						  by_client && edit->has_key ? &write : NULL);
 }
 
 static bool
@@ -253,31 +277,13 @@ set_something(Statement *statement, const SyncTable *table, const SyncRow *store
 	add_value(statement, table, stored, index);
 }
 
-static Written
-run_update(Statement *statement, const SyncView *view, const Edit *edit,
-		   const ClientUpdate *update)
-{
-	const ClientUpdate *outer = sync_current_update;
-	Written written;
-
-	sync_current_update = update;
-	PG_TRY();
-	{
-		written = run_returning(statement, view, edit);
-	}
-	PG_FINALLY();
-	{
-		sync_current_update = outer;
-	}
-	PG_END_TRY();
-	return written;
-}
-
 Written
-sync_apply_update(const SyncView *view, const Edit *edit, const SyncRow *stored)
+sync_apply_update(const SyncView *view, const Edit *edit, const SyncRow *stored,
+				  bool by_client)
 {
 	const SyncTable *table = view->table;
-	ClientUpdate update = {table->relid, .row = &edit->row, .given = edit->fields};
+	ClientWrite write = {table->relid, .version = sync_row_meta(table, stored).version,
+						 .row = &edit->row, .given = edit->fields};
 	const char *separator = " SET ";
 	Statement statement;
 
@@ -299,15 +305,15 @@ sync_apply_update(const SyncView *view, const Edit *edit, const SyncRow *stored)
 		if (given)
 			add_value(&statement, table, &edit->row, i);
 		else
-			update.defaulted = bms_add_member(update.defaulted, i);
+			write.defaulted = bms_add_member(write.defaulted, i);
 		separator = ",";
 	}
 	if (separator[0] != ',')
 		set_something(&statement, table, stored);
 
 	add_key_condition(&statement, table, stored);
-	sync_row_key(table, stored, &update.key);
-	return run_update(&statement, view, edit, &update);
+	sync_row_key(table, stored, &write.key);
+	return run_for_client(&statement, view, edit, by_client ? &write : NULL);
 }
 
 Written

@@ -19,9 +19,9 @@ typedef struct Written
 } Written;
 
 /* These run as the caller.  An insert does nothing if its key is taken. */
-extern Written sync_apply_insert(const SyncView *view, const Edit *edit);
+extern Written sync_apply_insert(const SyncView *view, const Edit *edit, bool by_client);
 extern Written sync_apply_update(const SyncView *view, const Edit *edit,
-								 const SyncRow *stored);
+								 const SyncRow *stored, bool by_client);
 extern Written sync_apply_delete(const SyncView *view, const SyncRow *stored);
 
 #endif /* SYNC_EXT_SYNC_APPLY_H */

@@ -140,14 +140,20 @@ static const Edit *
 keep_side_effects(const Conflict *conflict)
 {
 	SyncTable *table = conflict->view->table;
-	Edit *edit = palloc(sizeof(Edit));
+	Edit *edit;
 	int index = -1;
 
+	if (conflict->mutation->op == MUTATION_DELETE || conflict->lineage.own_fields == NULL)
+		return conflict->edit;
+
+	edit = palloc(sizeof(Edit));
 	*edit = *conflict->edit;
 	edit->row = sync_item_parse(table, sync_jsonb_object(NIL));
 	while ((index = bms_next_member(edit->fields, index)) >= 0)
 	{
-		Jsonb *outdated = conflict->lineage.outdated[index];
+		Jsonb *outdated = bms_is_member(index, conflict->lineage.own_fields)
+							  ? conflict->lineage.outdated[index]
+							  : NULL;
 		bool echoed = outdated != NULL && sync_view_may_read(conflict->view, index) &&
 					  sync_jsonb_equal(
 						  outdated, sync_item_field(table, &conflict->edit->row, index));
@@ -312,11 +318,11 @@ sync_resolve_conflict(SyncView *view, const Mutation *mutation, const Edit *edit
 		conflict.lineage =
 			sync_lineage_trace(view, stored, edit->version, mutation->client);
 	if (conflict.lineage.all_own)
-		return mutation->op == MUTATION_DELETE ? edit : keep_side_effects(&conflict);
+		return keep_side_effects(&conflict);
 
 	outcome->conflict = true;
 	if (mutation->handler == CONFLICT_LAST_WRITE_WINS)
-		return edit;
+		return keep_side_effects(&conflict);
 	if (mutation->handler == CONFLICT_CUSTOM)
 		return ask_resolver(&conflict);
 	if (mutation->handler == CONFLICT_OPTIMISTIC || mutation->op == MUTATION_DELETE)
@@ -326,5 +332,6 @@ sync_resolve_conflict(SyncView *view, const Mutation *mutation, const Edit *edit
 		return reject_fields(
 			&conflict, "the version that the item is based on is not in the history",
 			sync_differing_fields(view, edit, stored));
+	conflict.edit = keep_side_effects(&conflict);
 	return merge_fields(&conflict, mutation->handler == CONFLICT_THREE_WAY);
 }

@@ -79,6 +79,7 @@ attribute_changes(SyncTable *table, const SyncRow *stored, LogEntry **steps, int
 {
 	const SyncRow *after = stored;
 	Bitmapset *own = NULL;
+	Bitmapset *asked = NULL; /* by a later step, so that the client has that value */
 	Bitmapset *others = NULL;
 	Jsonb **outdated = palloc0(table->ncolumns * sizeof(Jsonb *));
 	bool all_own = true;
@@ -95,27 +96,35 @@ attribute_changes(SyncTable *table, const SyncRow *stored, LogEntry **steps, int
 			return;
 		all_own = all_own && step->client == client;
 
-		/* A client cannot know the version that its own create was given. */
-		if (step->op != OP_UPDATE)
-		{
-			if (step->client != client)
-				return;
-			reaches_base = true;
-			break;
-		}
+		if (step->op != OP_UPDATE && step->client != client)
+			return;
 
 		for (int column = 0; column < table->ncolumns; column++)
 		{
-			if (sync_fields_identical(table, column, &step->image, after))
+			bool unasked = is_side_effect(table, step, column);
+
+			if (!unasked && (step->op != OP_UPDATE ||
+							 sync_fields_identical(table, column, &step->image, after)))
 				continue;
-			if (step->client == client && !is_side_effect(table, step, column))
-			{
+
+			if (step->client != client)
+				others = bms_add_member(others, column);
+			else
 				own = bms_add_member(own, column);
-				continue;
-			}
-			others = bms_add_member(others, column);
-			if (all_own && !bms_is_member(column, own))
-				outdated[column] = sync_item_field(table, &step->image, column);
+
+			if (!unasked)
+				asked = bms_add_member(asked, column);
+			else if (!bms_is_member(column, asked))
+				outdated[column] = step->op == OP_UPDATE
+									   ? sync_item_field(table, &step->image, column)
+									   : sync_jsonb_string(NULL);
+		}
+
+		/* A client cannot know the version that its own create was given. */
+		if (step->op != OP_UPDATE)
+		{
+			reaches_base = true;
+			break;
 		}
 		after = &step->image;
 	}

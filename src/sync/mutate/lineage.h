@@ -13,11 +13,11 @@
 typedef struct Lineage
 {
 	bool all_own;          /* nobody but this client has changed the row since */
-	Bitmapset *own_fields; /* changed since by this client, and by nobody else */
+	Bitmapset *own_fields; /* changed since for this client, and for nobody else */
 
 	/*
-	 * With all_own: by column, what the client has in place of a value that its
-	 * mutations have changed as a side effect; NULL for the other columns.
+	 * For each of own_fields, by column: what the client has in place of a value that
+	 * its mutations have changed as a side effect, or else NULL.
 	 */
 	Jsonb **outdated;
 

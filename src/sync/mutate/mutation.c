@@ -256,7 +256,8 @@ create(Mutator *mutator)
 	{
 		if (attempt == (mutator->edit.has_key ? MAX_CONFLICTS : 1))
 			report_not_written(mutator->view->table);
-		if (note_written(mutator, sync_apply_insert(mutator->view, &mutator->edit)))
+		if (note_written(mutator, sync_apply_insert(mutator->view, &mutator->edit,
+													mutator->mutation->client != 0)))
 			return;
 		if (mutator->edit.has_key)
 			presence = look_afresh(mutator);
@@ -329,8 +330,10 @@ try_change(Mutator *mutator)
 	}
 
 	if (edit != NULL &&
-		note_written(mutator, deleting ? sync_apply_delete(view, stored)
-									   : sync_apply_update(view, edit, stored)))
+		note_written(mutator, deleting
+								  ? sync_apply_delete(view, stored)
+								  : sync_apply_update(view, edit, stored,
+													  mutator->mutation->client != 0)))
 		return true;
 
 	if (edit != NULL && (deleting || !is_redundant(view, edit, stored)))

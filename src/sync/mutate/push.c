@@ -10,6 +10,7 @@
 #include "miscadmin.h"
 #include "tcop/utility.h"
 #include "utils/builtins.h"
+#include "utils/json.h"
 #include "utils/memutils.h"
 
 #include "common/attempt.h"
@@ -161,7 +162,10 @@ report(Push *push, const Outcome *outcome)
 	}
 }
 
-/* The column may have been excluded since the result was stored. */
+/*
+ * The column may have been excluded since the result was stored.  We parse only if it
+ * is named, for jsonb refuses some of what a json column holds.
+ */
 static char *
 without_excluded(const SyncTable *table, char *result)
 {
@@ -169,9 +173,16 @@ without_excluded(const SyncTable *table, char *result)
 
 	foreach(cell, table->settings.exclude_columns)
 	{
-		Jsonb *json = sync_jsonb_parse(result);
 		Datum path[] = {CStringGetTextDatum("item"), CStringGetTextDatum(lfirst(cell))};
+		StringInfoData name;
+		Jsonb *json;
 
+		initStringInfo(&name);
+		escape_json(&name, lfirst(cell));
+		if (strstr(result, name.data) == NULL)
+			continue;
+
+		json = sync_jsonb_parse(result);
 		if (sync_jsonb_field(sync_jsonb_field(json, "item"), lfirst(cell)) != NULL)
 			result = sync_jsonb_text(DatumGetJsonbP(DirectFunctionCall2(
 				jsonb_delete_path, JsonbPGetDatum(json),

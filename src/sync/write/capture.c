@@ -178,6 +178,8 @@ sync_capture_insert(Writer *writer, const WrittenRow *new_row)
 		.version = meta.version,
 		.changed = meta.changed,
 		.tid = &new_row->slot->tts_tid,
+		.side_effects =
+			PointerGetDatum(sync_client_side_effects(table, NULL, &new_row->row)),
 		.image = new_row->row,
 	};
 	sync_writer_log(writer, &entry, &new_row->row);
