@@ -196,4 +196,23 @@ WITH RECURSIVE pages (page) AS (
 SELECT count(*), count(DISTINCT item::text) FROM pages, json_array_elements(page -> 'items') AS item;
 SELECT pg_stat_get_xact_tuples_fetched('runs_pkey'::regclass) - :before BETWEEN 2000 AND 10000 AS linear;
 COMMIT;
+
+-- Likewise when all the keys share their first column.
+DROP TABLE runs;
+CREATE TABLE runs (a int, b int, wanted boolean, PRIMARY KEY (a, b));
+SELECT sync.enable('runs');
+INSERT INTO runs SELECT 1, i, i <= 2000 FROM generate_series(1, 20000) AS i;
+DELETE FROM runs WHERE wanted;
+BEGIN;
+SET LOCAL enable_seqscan = off;
+SET LOCAL enable_bitmapscan = off;
+SELECT pg_stat_get_xact_blocks_fetched('runs_pkey'::regclass) AS before \gset
+WITH RECURSIVE pages (page) AS (
+    SELECT sync.query('runs', NULL, 10, NULL, '{"wanted": {"eq": true}}')
+    UNION ALL
+    SELECT sync.query('runs', NULL, 10, page ->> 'nextToken', '{"wanted": {"eq": true}}')
+    FROM pages WHERE page ->> 'nextToken' IS NOT NULL)
+SELECT count(*), count(DISTINCT item::text) FROM pages, json_array_elements(page -> 'items') AS item;
+SELECT pg_stat_get_xact_blocks_fetched('runs_pkey'::regclass) - :before BETWEEN 200 AND 3000 AS linear;
+COMMIT;
 DROP TABLE runs;

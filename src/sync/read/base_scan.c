@@ -284,12 +284,9 @@ run_query(BaseScan *scan, int64 limit)
 	appendStringInfoString(&statement.sql, "FROM ");
 	sync_statement_add_table(&statement, table->relid);
 
-	if (scan->has_after)
-		clauses = lappend(
-			clauses, sync_expr_key_compare(table, BTGreaterStrategyNumber, &scan->after));
-	if (scan->up_to != NULL)
-		clauses = lappend(clauses, sync_expr_key_compare(table, BTLessEqualStrategyNumber,
-														 scan->up_to));
+	clauses = list_concat(
+		clauses,
+		sync_expr_key_range(table, scan->has_after ? &scan->after : NULL, scan->up_to));
 	if (clauses != NIL)
 	{
 		appendStringInfoString(&statement.sql, " WHERE ");

@@ -17,6 +17,7 @@
 #include "utils/lsyscache.h"
 
 #include "common/compat.h"
+#include "sync/table/row.h"
 #include "sync/view/expr.h"
 
 static Expr *
@@ -124,18 +125,20 @@ sync_expr_key_equals(const SyncTable *table, const SyncKey *key)
 	return sync_expr_all(clauses);
 }
 
-Expr *
-sync_expr_key_compare(const SyncTable *table, StrategyNumber strategy, const SyncKey *key)
+/* Compare the key's columns from that one on. */
+static Expr *
+compare_key(const SyncTable *table, int first, StrategyNumber strategy,
+			const SyncKey *key)
 {
 	RowCompareExpr *row;
 
-	if (table->nkeys == 1)
-		return sync_expr_compare(&table->columns[table->keys[0]], strategy,
-								 key->values[0]);
+	if (first == table->nkeys - 1)
+		return sync_expr_compare(&table->columns[table->keys[first]], strategy,
+								 key->values[first]);
 
 	row = makeNode(RowCompareExpr);
 	row->cmptype = strategy == BTGreaterStrategyNumber ? COMPARE_GT : COMPARE_LE;
-	for (int i = 0; i < table->nkeys; i++)
+	for (int i = first; i < table->nkeys; i++)
 	{
 		const SyncColumn *column = &table->columns[table->keys[i]];
 
@@ -147,6 +150,34 @@ sync_expr_key_compare(const SyncTable *table, StrategyNumber strategy, const Syn
 			lappend(row->rargs, operand(column, value_for(column, key->values[i])));
 	}
 	return (Expr *) row;
+}
+
+/*
+ * Before PostgreSQL 18, a row comparison ends an index scan only by its first column.
+ * So the columns that the two bounds share become equalities.
+ */
+List *
+sync_expr_key_range(const SyncTable *table, const SyncKey *after, const SyncKey *up_to)
+{
+	List *clauses = NIL;
+	int first = 0;
+
+	for (; after != NULL && up_to != NULL && first < table->nkeys - 1; first++)
+	{
+		const SyncColumn *column = &table->columns[table->keys[first]];
+
+		if (sync_values_compare(column, after->values[first], up_to->values[first]) != 0)
+			break;
+		clauses = lappend(clauses, sync_expr_compare(column, BTEqualStrategyNumber,
+													 after->values[first]));
+	}
+	if (after != NULL)
+		clauses =
+			lappend(clauses, compare_key(table, first, BTGreaterStrategyNumber, after));
+	if (up_to != NULL)
+		clauses =
+			lappend(clauses, compare_key(table, first, BTLessEqualStrategyNumber, up_to));
+	return clauses;
 }
 
 Expr *

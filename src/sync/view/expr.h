@@ -24,9 +24,9 @@ extern Expr *sync_expr_one_of(const SyncColumn *column, Datum *values, int count
 
 extern Expr *sync_expr_key_equals(const SyncTable *table, const SyncKey *key);
 
-/* The strategy is BTGreaterStrategyNumber, or its negation. */
-extern Expr *sync_expr_key_compare(const SyncTable *table, StrategyNumber strategy,
-								   const SyncKey *key);
+/* Clauses for after < key <= up_to, where either bound may be NULL. */
+extern List *sync_expr_key_range(const SyncTable *table, const SyncKey *after,
+								 const SyncKey *up_to);
 
 /* NOT, where null counts as false. */
 extern Expr *sync_expr_not(Expr *expr);
