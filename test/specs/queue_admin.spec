@@ -13,6 +13,9 @@ step a_delete { SELECT mq.delete('new_dlq', 1); }
 step a_look { BEGIN; SELECT count(*) FROM mq.q_shared; }
 step a_send { SELECT mq.send('shared', '1'); }
 step a_lock { BEGIN; LOCK mq.q_shared; }
+step a_send_new { BEGIN; SELECT mq.send('new', '2'); }
+step a_redrive { SELECT mq.redrive('new_dlq'); }
+step a_drop_shared { BEGIN; SELECT mq.drop('shared'); }
 step a_commit { COMMIT; }
 
 session b
@@ -21,6 +24,7 @@ step b_create { SELECT FROM mq.create('new'); }
 step b_fail { SELECT FROM mq.send('new', '1'); SELECT FROM mq.read('new'), mq.fail('new', receipt, 'no'); }
 step b_fifo { SELECT FROM mq.configure('shared', fifo => true); }
 step b_again { SELECT FROM mq.create('shared', max_receives => 0); }
+step b_name_shared { SELECT FROM mq.create('new', dead_letter_queue => 'shared'); }
 step b_drop { SELECT mq.drop('new'); }
 
 permutation a_grant b_grant a_configure a_commit
@@ -30,6 +34,12 @@ permutation a_repeat b_create a_configure_new a_commit a_configure_new b_drop
 
 # Dropping a queue does not deadlock with the reader of its dead letter.
 permutation b_create b_fail a_read b_drop a_delete a_commit
+
+# Nor with a sender who goes on to redrive.
+permutation b_create b_fail a_send_new b_drop a_redrive a_commit
+
+# A dead-letter queue that is being dropped is made again.
+permutation a_drop_shared b_name_shared a_commit b_drop
 
 # A change that drops an index waits for a transaction that has only looked so far.
 permutation a_look b_fifo a_send a_commit

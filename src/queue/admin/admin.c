@@ -19,6 +19,7 @@
 #include "utils/lsyscache.h"
 #include "utils/snapmgr.h"
 
+#include "common/attempt.h"
 #include "common/chore.h"
 #include "common/compat.h"
 #include "common/ddl.h"
@@ -150,18 +151,7 @@ static bool
 create_unless_exists(QueueSite site, const QueueSettings *settings,
 					 QueueSettings *existing)
 {
-	QueueListing *listing;
 	bool is_new;
-
-	/* Workers call this as they start, and must wait for no lock. */
-	AcceptInvalidationMessages();
-	if ((listing = queue_listing(queue_find_table(site.name))) != NULL)
-	{
-		if (existing != NULL)
-			*existing = listing->info.settings;
-		chore_ensure_worker();
-		return false;
-	}
 
 	queue_lock_name(site.name);
 	if (queue_exists(site.name, existing))
@@ -230,10 +220,22 @@ queue_create(const char *schema, const char *name, const QueueSettings *settings
 			 QueueSettings *existing)
 {
 	QueueSite site = {schema, fold_case(name), GetUserId()};
+	QueueListing *listing;
 	SavedRole saved;
 	bool created;
 
 	queue_check_name(site.name, MAX_QUEUE_NAME);
+
+	/* Workers call this as they start, and must wait for no lock. */
+	AcceptInvalidationMessages();
+	if ((listing = queue_listing(queue_find_table(site.name))) != NULL)
+	{
+		if (existing != NULL)
+			*existing = listing->info.settings;
+		chore_ensure_worker();
+		return false;
+	}
+
 	role_enter(BOOTSTRAP_SUPERUSERID, &saved);
 	created = create_unless_exists(site, settings, existing);
 	role_leave(&saved);
@@ -396,16 +398,30 @@ drop_automatic_dead_letter_queue(const QueueSite *source)
 		drop_tables(&site);
 }
 
-/* Whoever has locked a dead letter may need its source, so wait for them first. */
-static Queue *
-open_for_drop(const char *name)
+static bool
+rehearse_orphaning(void *name)
 {
 	Queue *queue = queue_open(name, QUEUE_OWN | QUEUE_MISSING_OK);
 
-	if (queue == NULL)
-		return NULL;
-	orphan_dead_letters(queue, true);
-	queue_close(queue);
+	if (queue != NULL)
+	{
+		orphan_dead_letters(queue, true);
+		queue_close(queue);
+	}
+	return false;
+}
+
+/*
+ * Whoever has locked a dead letter may need its source, so wait for them first.
+ * Whoever has the source may need a letter, so roll back, to hold none while we wait.
+ */
+static Queue *
+open_for_drop(const char *name)
+{
+	ErrorData *error = attempt_call(rehearse_orphaning, unconstify(char *, name));
+
+	if (error != NULL)
+		ReThrowError(error);
 	return open_for_ddl(name, QUEUE_OWN | QUEUE_MISSING_OK, AccessExclusiveLock);
 }
 
