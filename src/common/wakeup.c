@@ -59,6 +59,7 @@ static BucketSet listened; /* to by this backend */
 
 /* Invalid if we began outside a transaction, and so go on listening after one. */
 static SubTransactionId listening_since;
+static XLogRecPtr stuck_before_listening;
 
 static uint16
 bucket_of(Oid relid)
@@ -210,12 +211,28 @@ wakeup_at_end(Oid relid)
 	set_add(&changed, relid);
 }
 
+/* Where replay is waiting for somebody's snapshot; invalid if it is not. */
+static XLogRecPtr
+replay_stuck_at(void)
+{
+	if (!RecoveryInProgress())
+		return InvalidXLogRecPtr;
+	for (int i = MaxBackends; i < MaxBackends + NUM_AUXILIARY_PROCS; i++)
+	{
+		if (ProcGlobal->allProcs[i].wait_event_info ==
+			WAIT_EVENT_RECOVERY_CONFLICT_SNAPSHOT)
+			return GetXLogReplayRecPtr(NULL);
+	}
+	return InvalidXLogRecPtr;
+}
+
 void
 wakeup_listen(const Oid *relids, int nrelids)
 {
 	attach();
 	wakeup_unlisten();
 	listening_since = GetCurrentSubTransactionId();
+	stuck_before_listening = replay_stuck_at();
 	for (int i = 0; i < nrelids; i++)
 		set_add(&listened, relids[i]);
 	(void) rearm();
@@ -231,19 +248,19 @@ wakeup_unlisten(void)
 }
 
 /*
- * A sleeping statement holds its snapshot.  If replay is waiting for that, nothing
- * that we wait for can come.
+ * A sleeping statement holds its snapshot.  If replay is waiting for that, nothing that
+ * we wait for can come.  It is seldom waiting for us if it was stuck before we listened,
+ * and to return at once then would make the clients spin.
  */
 static bool
-replay_is_held_up(void)
+may_be_holding_up_replay(TimestampTz now)
 {
-	for (int i = MaxBackends; i < MaxBackends + NUM_AUXILIARY_PROCS; i++)
-	{
-		if (ProcGlobal->allProcs[i].wait_event_info ==
-			WAIT_EVENT_RECOVERY_CONFLICT_SNAPSHOT)
-			return true;
-	}
-	return false;
+	XLogRecPtr stuck = replay_stuck_at();
+
+	return stuck != InvalidXLogRecPtr &&
+		   (stuck != stuck_before_listening ||
+			TimestampDifferenceExceeds(GetCurrentStatementStartTimestamp(), now,
+									   LONGEST_SLEEP_MS));
 }
 
 bool
@@ -264,7 +281,7 @@ wakeup_sleep(TimestampTz deadline)
 			standby && !hot_standby_feedback ? Min(timeout, REPLAY_CHECK_MS) : timeout;
 		int events;
 
-		if (standby && replay_is_held_up())
+		if (may_be_holding_up_replay(now))
 			return false;
 		events = WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, nap,
 						   PG_WAIT_EXTENSION);

@@ -112,4 +112,14 @@ sql($primary, 'DELETE FROM churn; INSERT INTO churn VALUES (2); VACUUM churn');
 catch_up($standby, $primary);
 is($poll->finish, '[]', 'a long poll that holds up replay returns, and is not cancelled');
 
+my $report = session($standby);
+$report->query('BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT count(*) FROM churn');
+sql($primary, 'DELETE FROM churn; INSERT INTO churn VALUES (3); VACUUM churn; SELECT pg_current_xact_id()');
+wait_for($standby, q{SELECT count(*) = 1 FROM pg_stat_activity WHERE wait_event = 'RecoveryConflictSnapshot'});
+is( $poll->query(
+		"SELECT clock_timestamp() >= now() + '400 ms' FROM sync.pull('shop.items', '$cursor', wait => 60)"),
+	't',
+	'but not at once if replay is waiting for someone else');
+$report->query('COMMIT');
+
 done_testing();
