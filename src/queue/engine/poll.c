@@ -96,7 +96,7 @@ look_after_window(Poll *poll, int64 window)
 	while (opened && count < poll->claim.most && pause_until(poll, deadline))
 		count = look(poll, true);
 
-	/* A count tidies nothing, so the last look is a real one in any case. */
+	/* A count tidies nothing, so a look that is known to be the last is a real one. */
 	return opened || !poll->request.will_wait ? look(poll, false) : 0;
 }
 

@@ -12,7 +12,10 @@
 
 extern void sync_finishing_install_hook(void);
 
-/* False if the triggers are those of COPY or logical replication, which run none. */
+/*
+ * False if the triggers are those of COPY or logical replication, which run none, or
+ * of a query that was already finishing when it loaded the library.
+ */
 extern bool sync_finishing_is_query(void);
 
 /* Does its RETURNING list have the table's _version, alone or in a whole row? */

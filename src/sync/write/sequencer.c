@@ -123,6 +123,7 @@ hold(Outer *outer, const ChangeMessage *message)
 static void
 publish_held(Outer *outer)
 {
+	TupleDesc desc = outer->slot->tts_tupleDescriptor;
 	const Datum *values = outer->slot->tts_values;
 	MemoryContext row_context = AllocSetContextCreate(
 		CurrentMemoryContext, "sync_ext row", ALLOCSET_DEFAULT_SIZES);
@@ -142,8 +143,9 @@ publish_held(Outer *outer)
 
 	MemoryContextSwitchTo(old_context);
 	MemoryContextDelete(row_context);
-	ExecDropSingleTupleTableSlot(outer->slot);
 	tuplesort_end(outer->held);
+	ExecDropSingleTupleTableSlot(outer->slot);
+	FreeTupleDesc(desc);
 }
 
 static void
