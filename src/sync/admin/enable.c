@@ -203,6 +203,8 @@ configure(Oid relid, const SyncSettings *old, const SyncSettings *settings)
 {
 	bool reset = !same_text(sync_names_quote(old->exclude_columns),
 							sync_names_quote(settings->exclude_columns));
+	bool repaired;
+	SyncTable *table;
 
 	sync_check_table(relid, settings);
 	sync_check_key(relid, settings);
@@ -212,11 +214,13 @@ configure(Oid relid, const SyncSettings *old, const SyncSettings *settings)
 	if (!same_text(old->partition_by, settings->partition_by))
 		sync_sides_drop_column(relid, old, TENANT_COLUMN);
 
-	reset |= sync_sides_repair(relid, settings);
+	repaired = sync_sides_repair(relid, settings);
 	reset |= sync_triggers_install(relid, settings);
 	sync_outbox_connect(relid, old->topic, settings->topic);
-	(void) sync_table_open(relid);
-	if (reset)
+	table = sync_table_open(relid);
+	if (repaired && settings->tombstones == TOMBSTONES_IN_TABLE)
+		sync_adopt_rows(table, relid);
+	if (reset || repaired)
 		sync_reset_clients(relid, settings, "configure");
 }
 

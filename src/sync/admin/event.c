@@ -1,7 +1,7 @@
 /*-------------------------------------------------------------------------
  *
  * event.c
- *	  The event triggers, which tell migrate.c what DDL has done.
+ *	  The event triggers, which tell migrate.c and restore.c what DDL has done.
  *
  *-------------------------------------------------------------------------
  */
@@ -25,6 +25,7 @@
 #include "sync/admin/ddl.h"
 #include "sync/admin/former.h"
 #include "sync/admin/migrate.h"
+#include "sync/admin/restore.h"
 #include "sync/admin/sides.h"
 #include "sync/log/state.h"
 #include "sync/table/catalog.h"
@@ -138,7 +139,7 @@ follow_object(const DdlObject *object, Node *statement)
 			 castNode(CreateFunctionStmt, statement)->replace)
 		follow_function(object->objid);
 	else if (object->classid == TriggerRelationId)
-		sync_migrate_new_trigger(object->table, object->name);
+		sync_restore_trigger(object->table, object->name);
 	else if (relkind == RELKIND_RELATION || relkind == RELKIND_PARTITIONED_TABLE ||
 			 relkind == RELKIND_FOREIGN_TABLE)
 		sync_migrate(object->objid, statement);

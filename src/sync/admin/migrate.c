@@ -358,67 +358,6 @@ sync_migrate(Oid relid, Node *statement)
 	finish(&migration);
 }
 
-static bool
-is_log_of_another(Oid relid, const char *log_name)
-{
-	ListCell *cell;
-
-	foreach(cell, sync_list_tables())
-	{
-		const SyncSettings *settings =
-			lfirst_oid(cell) != relid ? sync_settings_of(lfirst_oid(cell)) : NULL;
-
-		if (settings != NULL && strcmp(settings->log_name, log_name) == 0 &&
-			OidIsValid(sync_own_side_relid(lfirst_oid(cell), settings, SIDE_DELTA)))
-			return true;
-	}
-	return false;
-}
-
-/* A copy of a table, or one restored without its side tables, gets new ones. */
-static void
-accept_settings(Oid relid, const List *triggers)
-{
-	SyncSettings *settings = sync_settings_require(relid);
-	int count = 0;
-	ListCell *cell;
-
-	foreach(cell, triggers)
-		count += ((VersioningTrigger *) lfirst(cell))->has_settings;
-	if (count > 1)
-		ereport(ERROR,
-				(errcode(ERRCODE_DUPLICATE_OBJECT),
-				 errmsg("table \"%s\" is already versioned", get_rel_name(relid))));
-	sync_check_table(relid, settings);
-
-	if (OidIsValid(sync_own_side_relid(relid, settings, SIDE_DELTA)) &&
-		!is_log_of_another(relid, settings->log_name))
-		return;
-
-	sync_check_key(relid, settings);
-	settings->log_name = sync_choose_log_name(relid);
-	(void) sync_sides_repair(relid, settings);
-	sync_triggers_store(relid, settings);
-}
-
-void
-sync_migrate_new_trigger(Oid relid, const char *name)
-{
-	List *triggers = sync_triggers_of(relid);
-	ListCell *cell;
-
-	foreach(cell, triggers)
-	{
-		const VersioningTrigger *trigger = lfirst(cell);
-
-		if (strcmp(trigger->name, name) != 0)
-			continue;
-		if (trigger->has_settings)
-			accept_settings(relid, triggers);
-		sync_migrate_reset(relid, "restore");
-	}
-}
-
 static List *
 without_name(List *names, const char *name)
 {

@@ -18,9 +18,6 @@ extern void sync_migrate_prepare(const AlterTableStmt *statement);
 /* After a statement that created or altered the relation, or an index on it. */
 extern void sync_migrate(Oid relid, Node *statement);
 
-/* Our triggers are created by others when a table is restored, or copied by a dump. */
-extern void sync_migrate_new_trigger(Oid relid, const char *name);
-
 extern void sync_migrate_dropped_column(Oid relid, const char *name);
 extern void sync_migrate_dropped_constraint(Oid relid);
 
