@@ -15,7 +15,7 @@ COMMENT ON FUNCTION sync_ext.notice_consumer IS
     'internal: pauses a restored consumer until the restore is over';
 
 CREATE EVENT TRIGGER sync_ext_consumer ON ddl_command_end
-    WHEN TAG IN ('CREATE TRIGGER')
+    WHEN TAG IN ('CREATE TRIGGER', 'ALTER TABLE')
     EXECUTE FUNCTION sync_ext.notice_consumer();
 ALTER EVENT TRIGGER sync_ext_consumer ENABLE ALWAYS;
 

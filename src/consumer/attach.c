@@ -23,6 +23,7 @@
 #include "utils/syscache.h"
 #include "utils/varlena.h"
 
+#include "common/catalog.h"
 #include "common/compat.h"
 #include "common/ddl.h"
 #include "common/demand.h"
@@ -282,4 +283,19 @@ consumer_notice_trigger(const CreateTrigStmt *statement)
 
 	consumer_mark_restoring(relid);
 	tie_to_queue(relid, queue_relid);
+}
+
+/* A data-only restore announces itself by disabling each table's triggers in turn. */
+void
+consumer_notice_alter(const AlterTableStmt *statement)
+{
+	Oid relid;
+
+	if (linitial_node(AlterTableCmd, statement->cmds)->subtype != AT_DisableTrigAll ||
+		!superuser())
+		return;
+
+	relid = RangeVarGetRelid(statement->relation, NoLock, true);
+	if (catalog_find_trigger(relid, qshape_function(CONSUMER_FUNCTION)) != NULL)
+		consumer_mark_restoring(relid);
 }

@@ -17,7 +17,8 @@ extern void consumer_attach(const char *queue_name, const char *handler,
 							Consumer *consumer);
 extern bool consumer_detach(const char *queue_name);
 
-/* To be called after each CREATE TRIGGER. */
+/* To be called after each CREATE TRIGGER, and each ALTER TABLE. */
 extern void consumer_notice_trigger(const CreateTrigStmt *statement);
+extern void consumer_notice_alter(const AlterTableStmt *statement);
 
 #endif /* SYNC_EXT_CONSUMER_ATTACH_H */

@@ -199,5 +199,7 @@ mq_notice_consumer(PG_FUNCTION_ARGS)
 	statement = ((EventTriggerData *) fcinfo->context)->parsetree;
 	if (IsA(statement, CreateTrigStmt))
 		consumer_notice_trigger((CreateTrigStmt *) statement);
+	else if (IsA(statement, AlterTableStmt))
+		consumer_notice_alter((AlterTableStmt *) statement);
 	PG_RETURN_VOID();
 }

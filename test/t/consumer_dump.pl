@@ -47,6 +47,7 @@ sql($node, $publish);
 $node->command_ok([ 'pg_dump', '--file', "$dump.sql", 'postgres' ], 'plain dump');
 $node->command_ok([ 'pg_dump', '--file', "$dump.custom", '--format=custom', 'postgres' ], 'custom dump');
 $node->command_ok([ 'pg_dump', '--file', "$dump.schema", '--schema-only', 'postgres' ], 'schema dump');
+$node->command_ok([ 'pg_dump', '--file', "$dump.data", qw(--data-only --disable-triggers postgres) ], 'data dump');
 sql($node, "ALTER ROLE runner LOGIN");
 sql($node, "CREATE DATABASE $_") for qw(plain parallel schema);
 
@@ -84,8 +85,16 @@ pipeline_works($node, 'parallel', 2);
 
 $node->command_ok([ qw(psql -Xq --set=ON_ERROR_STOP=1 --dbname=schema --file), "$dump.schema" ],
 	'schema restore');
-sql($node, 'INSERT INTO zeal VALUES (1, 0)', db => 'schema');
-pipeline_works($node, 'schema', 1);
+
+# A data-only dump loads the queue before the table that its handler writes to.
+($half, $rest) = slurp_file("$dump.data") =~ /\A(.*)(^ALTER TABLE public\.zeal DISABLE .*)\z/ms;
+$restore = session($node, db => 'schema');
+$restore->query($half =~ s/^\\restrict .*//mr);
+is(sql($node, 'SELECT state, (SELECT read_ct FROM mq.q_q) FROM mq.consumers', db => 'schema'),
+	'paused|0', 'a consumer is paused while data is loaded');
+$restore->query($rest =~ s/^\\unrestrict .*//mr);
+$restore->quit;
+pipeline_works($node, 'schema', 2);
 is( sql($node, q{DROP OWNED BY reader;
 		SELECT string_agg(relname, ' ') FROM pg_class WHERE relnamespace = 'mq'::regnamespace AND relkind = 'r'}, db => 'schema'),
 	'topic_t', 'a restored consumer still goes with its queue');
