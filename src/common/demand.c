@@ -262,3 +262,20 @@ demand_worker_at_end(WorkerKind kind)
 	registered = true;
 	demanded_at_end[kind] = true;
 }
+
+bool
+demand_reserve_slot(TimestampTz until)
+{
+	TimestampTz now = GetCurrentTimestamp();
+	bool granted;
+
+	LWLockAcquire(&demand_cluster()->lock, LW_EXCLUSIVE);
+	granted = until == 0 || cluster->reserved_until <= now;
+	if (granted)
+		cluster->reserved_until = until;
+	LWLockRelease(&cluster->lock);
+
+	if (until == 0)
+		demand_wake_launcher();
+	return granted;
+}

@@ -54,6 +54,7 @@ typedef struct ConnectedWorker
 {
 	pid_t pid; /* 0 in a free entry */
 	Oid dboid;
+	bool evicted; /* only the launcher sets this, before it signals */
 } ConnectedWorker;
 
 typedef struct ClusterDemand
@@ -64,7 +65,8 @@ typedef struct ClusterDemand
 	bool registered;            /* does the postmaster know of a launcher? */
 	TimestampTz starved_since;  /* 0 if the last request for a slot succeeded */
 	TimestampTz last_refusal_at;
-	bool new_database; /* does a database wait to be listed? */
+	TimestampTz reserved_until; /* see demand_reserve_slot() */
+	bool new_database;          /* does a database wait to be listed? */
 	ConnectedWorker connected[FLEXIBLE_ARRAY_MEMBER]; /* max_worker_processes of them */
 } ClusterDemand;
 
@@ -94,5 +96,11 @@ extern void demand_describe_worker(BackgroundWorker *worker, const char *type,
 /* Ask the postmaster for it.  With no slot free, logs that once and returns false. */
 extern bool demand_register_worker(BackgroundWorker *worker,
 								   BackgroundWorkerHandle **handle);
+
+/*
+ * Keep the launcher from starting dispatchers until then, so that a slot which comes
+ * free can go to a runner.  Returns false if another has a reservation; 0 ends ours.
+ */
+extern bool demand_reserve_slot(TimestampTz until);
 
 #endif /* SYNC_EXT_DEMAND_H */

@@ -144,6 +144,12 @@ worker_connect(void)
 	return task;
 }
 
+bool
+worker_was_evicted(void)
+{
+	return my_entry->evicted;
+}
+
 /*
  * DROP DATABASE WITH (FORCE) fails at once unless its caller may signal every
  * process in the database, which is judged by the role in each PGPROC.  That

@@ -31,7 +31,11 @@ extern bool worker_start(const char *type, const char *function, const WorkerTas
  */
 extern WorkerTask worker_connect(void);
 
-/* Its second: fix the settings that a worker relies on, and more for a superuser's. */
+/* Has it done so?  For exit callbacks that were registered after that call. */
+extern bool worker_was_evicted(void);
+
+/* An entry point's second call: fix the settings that a worker relies on, and more for a
+ * superuser's. */
 extern void worker_settle_in(bool housekeeping);
 
 /*

@@ -216,13 +216,18 @@ dispatch(void)
 	return true;
 }
 
+/* One dispatcher at a time waits for a slot.  The others leave, and so free theirs. */
 static void
 make_pass(void)
 {
 	TimestampTz give_up_at = GetCurrentTimestamp() + PATIENCE;
 
-	while (!dispatch() && GetCurrentTimestamp() < give_up_at)
+	if (dispatch() || !demand_reserve_slot(give_up_at))
+		return;
+	do
 		worker_pause(COALESCE_MS);
+	while (!dispatch() && GetCurrentTimestamp() < give_up_at);
+	(void) demand_reserve_slot(0);
 }
 
 void

@@ -11,7 +11,7 @@
 #include "storage/ipc.h"
 #include "utils/timestamp.h"
 
-#include "common/demand.h"
+#include "common/process.h"
 #include "common/shared.h"
 #include "consumer/seat.h"
 #include "queue/engine/claim.h"
@@ -94,6 +94,10 @@ leave_seat(int code, Datum arg)
 
 	lock_table(LW_EXCLUSIVE);
 	seat->pid = 0;
+
+	/* The call that this cuts short is no fault of its messages. */
+	if (worker_was_evicted())
+		seat->end = seat->first;
 	if (seat->count == 0)
 		seat->dboid = InvalidOid;
 	LWLockRelease(&table->lock);

@@ -257,11 +257,14 @@ evict_workers(void)
 	LWLockAcquire(&cluster->lock, LW_SHARED);
 	for (int i = 0; i < max_worker_processes; i++)
 	{
-		const ConnectedWorker *worker = &cluster->connected[i];
+		ConnectedWorker *worker = &cluster->connected[i];
 
 		any |= worker->pid != 0;
 		if (worker->pid != 0 && database_is_claimed(worker->dboid))
+		{
+			worker->evicted = true;
 			kill(worker->pid, SIGTERM);
+		}
 	}
 	LWLockRelease(&cluster->lock);
 	return any;
@@ -314,6 +317,8 @@ duty_due_at(const Duty *duty)
 		due_at = DT_NOEND;
 	LWLockRelease(&database->lock);
 
+	if (duty->kind == WORKER_DISPATCHER)
+		due_at = Max(due_at, cluster->reserved_until);
 	return Max(due_at, duty->not_before);
 }
 
