@@ -29,6 +29,12 @@ FROM sync_ext.table_status() AS t,
                'Call sync.configure() with no settings.'
         WHERE t.delta_rows IS NULL AND t.base_syncs IS NOT NULL -- both are null while it is locked
         UNION ALL
+        SELECT 'error', format('its topic %s is missing, or is not the one it was given', t.topic),
+               'Writes fail. Call sync.configure() with a topic, or with an empty name.'
+        WHERE t.topic IS NOT NULL
+          AND t.tbl NOT IN (SELECT tgconstrrelid FROM pg_trigger
+                            WHERE tgfoid = (SELECT to_regproc('sync_ext.topic_source')))
+        UNION ALL
         SELECT 'error',
                format('a versioning trigger on %s is disabled or missing', member),
                'Changes are not reaching clients. Call sync.configure() with no settings.'
@@ -45,8 +51,9 @@ FROM sync_ext.table_status() AS t,
 UNION ALL
 SELECT 'warning', c.oid::regclass::text, 'this history belongs to no versioned table',
        'Drop it, with the tombstones and receipts beside it.'
-FROM pg_trigger JOIN pg_class AS c ON c.oid = tgrelid
-WHERE tgfoid = 'sync_ext.history_edited'::regproc AND pg_has_role(c.relowner, 'USAGE')
+FROM pg_depend JOIN pg_class AS c ON (c.tableoid, c.oid) = (classid, objid)
+WHERE refclassid = 'pg_namespace'::regclass AND refobjid = 'sync_ext'::regnamespace
+  AND c.relkind = 'r' AND c.relname LIKE '%\_delta' AND pg_has_role(c.relowner, 'USAGE')
   AND format('sync_ext.%I', c.relname) NOT IN (SELECT delta_table FROM sync_ext.table_status());
 COMMENT ON VIEW sync_ext.table_health IS 'internal: the versioned tables in sync_ext.health';
 

@@ -47,6 +47,7 @@ ROLLBACK;
 -- Another role's topic of the same name gets nothing, whatever it grants.
 DROP TABLE mq.topic_changes;
 SELECT pg_temp.try($$ sync.put('things', '{"id": "d"}') $$);
+SELECT object, problem FROM sync_ext.health WHERE problem LIKE 'its topic%';
 SET ROLE regress_stranger;
 SELECT mq.create_topic('changes'), mq.grant_topic('changes', 'public', 'publish'),
        mq.create('loot'), mq.subscribe('changes', 'loot');

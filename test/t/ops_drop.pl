@@ -33,6 +33,8 @@ sql($node, <<~'SQL');
 	SELECT sync.enable('shop.notes', tombstones => 'in_table');
 	SELECT mq.create('mail'), mq.create('orders', fifo => true);
 	SQL
+is(sql($node, q{SELECT count(*) FROM sync_ext.health WHERE problem = 'this history belongs to no versioned table'}),
+	3, 'health lists the old histories');
 clients_converge($node, $clients, 'old clients start over', pull => 'reset', query => 'reset');
 is($connected->query(q{SELECT message FROM mq.read('mail', qty => 10)}),
 	4, 'a queue takes up its messages again');
