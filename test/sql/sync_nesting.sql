@@ -85,7 +85,7 @@ SELECT split_part(messages, ': ', 2), count(*) FROM pg_temp.feed() AS messages G
 
 -- If they cannot be stored the statement fails, though a subtransaction catches the error.
 SET LOCAL temp_file_limit = '100kB';
-SELECT pg_temp.error('WITH new AS (INSERT INTO t SELECT generate_series(3001, 4000) RETURNING id) SELECT count(pg_temp.bump(id)) FROM new');
+SELECT pg_temp.error('WITH new AS (INSERT INTO t SELECT generate_series(3001, 3600) RETURNING id) SELECT count(pg_temp.bump(id)) FROM new');
 ROLLBACK;
 
 -- COPY ends with its statement trigger, or if that is off, with the commit.
