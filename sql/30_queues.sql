@@ -89,7 +89,6 @@ RETURNS void
 LANGUAGE c AS 'MODULE_PATHNAME', 'mq_revoke';
 COMMENT ON FUNCTION mq.revoke IS 'undo mq.grant';
 
-
 CREATE FUNCTION sync_ext.fold_case(queue text)
 RETURNS text
 LANGUAGE c STABLE STRICT AS 'MODULE_PATHNAME', 'sync_ext_fold_case';

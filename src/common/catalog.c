@@ -32,6 +32,14 @@ catalog_relation(Oid relid, FormData_pg_class *form)
 	return true;
 }
 
+bool
+catalog_has_row_security(Oid relid)
+{
+	FormData_pg_class form;
+
+	return catalog_relation(relid, &form) && form.relrowsecurity;
+}
+
 Trigger *
 catalog_read_trigger(HeapTuple tuple, TupleDesc desc)
 {

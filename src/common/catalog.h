@@ -19,6 +19,7 @@
 
 /* Returns false if there is no such relation. */
 extern bool catalog_relation(Oid relid, FormData_pg_class *form);
+extern bool catalog_has_row_security(Oid relid);
 
 /*
  * A relation's Triggers, in order of name.  Only tgname, tgfoid, tgenabled,

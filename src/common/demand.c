@@ -270,12 +270,18 @@ demand_reserve_slot(TimestampTz until)
 	bool granted;
 
 	LWLockAcquire(&demand_cluster()->lock, LW_EXCLUSIVE);
-	granted = until == 0 || cluster->reserved_until <= now;
+	granted = cluster->reserved_until <= now;
 	if (granted)
 		cluster->reserved_until = until;
 	LWLockRelease(&cluster->lock);
-
-	if (until == 0)
-		demand_wake_launcher();
 	return granted;
+}
+
+void
+demand_end_reservation(void)
+{
+	LWLockAcquire(&demand_cluster()->lock, LW_EXCLUSIVE);
+	cluster->reserved_until = 0;
+	LWLockRelease(&cluster->lock);
+	demand_wake_launcher();
 }

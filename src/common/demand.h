@@ -99,8 +99,9 @@ extern bool demand_register_worker(BackgroundWorker *worker,
 
 /*
  * Keep the launcher from starting dispatchers until then, so that a slot which comes
- * free can go to a runner.  Returns false if another has a reservation; 0 ends ours.
+ * free can go to a runner.  Returns false if another has a reservation.
  */
 extern bool demand_reserve_slot(TimestampTz until);
+extern void demand_end_reservation(void);
 
 #endif /* SYNC_EXT_DEMAND_H */

@@ -31,15 +31,14 @@ extern bool worker_start(const char *type, const char *function, const WorkerTas
  */
 extern WorkerTask worker_connect(void);
 
-/* Has it done so?  For exit callbacks that were registered after that call. */
-extern bool worker_was_evicted(void);
-
-/* An entry point's second call: fix the settings that a worker relies on, and more for a
- * superuser's. */
+/* Its second: fix the settings that a worker relies on, and more for a superuser's. */
 extern void worker_settle_in(bool housekeeping);
 
+/* For an exit callback, registered after those calls: did the launcher terminate us? */
+extern bool worker_was_evicted(void);
+
 /*
- * A worker of a WorkerKind takes its post in place of those two calls, and leaves it
+ * A worker of a WorkerKind takes its post in place of the first two calls, and leaves it
  * when its work is done.  One that ends otherwise is started again.
  */
 extern void worker_take_post(WorkerKind kind);

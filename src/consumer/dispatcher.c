@@ -227,7 +227,7 @@ make_pass(void)
 	do
 		worker_pause(COALESCE_MS);
 	while (!dispatch() && GetCurrentTimestamp() < give_up_at);
-	(void) demand_reserve_slot(0);
+	demand_end_reservation();
 }
 
 void

@@ -65,14 +65,6 @@ typedef struct BacklogScan
 	bool isnull[NUM_COLUMNS];
 } BacklogScan;
 
-static bool
-is_secured(Oid relid)
-{
-	FormData_pg_class form;
-
-	return catalog_relation(relid, &form) && form.relrowsecurity;
-}
-
 /*
  * A queue's owner brings this about, so we do without ALTER TABLE, whose lock would
  * let that role hold up writers.  They ask no policy, and need not hear of the change.
@@ -105,7 +97,7 @@ topic_backlog_secure(void)
 
 	/* This keeps it from being lifted before our queue shows as secured. */
 	LockRelationOid(relid, RowShareLock);
-	if (!is_secured(relid))
+	if (!catalog_has_row_security(relid))
 		set_secured(relid, true);
 }
 
@@ -117,7 +109,7 @@ any_queue_is_secured(void)
 
 	foreach(cell, queues)
 	{
-		if (is_secured(lfirst_oid(cell)))
+		if (catalog_has_row_security(lfirst_oid(cell)))
 			return true;
 	}
 	return false;
@@ -134,7 +126,7 @@ topic_backlog_lift_security(void)
 {
 	Oid relid = catalog_own_relation(BACKLOG);
 
-	if (!is_secured(relid) || needs_security() ||
+	if (!catalog_has_row_security(relid) || needs_security() ||
 		!ConditionalLockRelationOid(relid, ExclusiveLock))
 		return;
 

@@ -301,16 +301,17 @@ duty_due_at(const Duty *duty)
 	LWLockAcquire(&database->lock, LW_SHARED);
 	due_at = post->unfinished ? 0 : post->due_at;
 
-	/* Where the extension was missing, look again less and less often. */
 	if (duty->kind == WORKER_CHORES && sync_ext_purge_interval > 0)
+	{
+		/* Where the extension was missing, look again less and less often. */
 		due_at =
 			Min(due_at, after_doubling(database->last_round_at, sync_ext_purge_interval,
 									   database->absences - 1));
 
-	/* The clock has been set back, and that must not put the next round off. */
-	if (duty->kind == WORKER_CHORES && sync_ext_purge_interval > 0 &&
-		database->last_round_at > GetCurrentTimestamp())
-		due_at = 0;
+		/* The clock has been set back, and that must not put the next round off. */
+		if (database->last_round_at > GetCurrentTimestamp())
+			due_at = 0;
+	}
 
 	/* An earlier launcher's worker is still at it. */
 	if (post->latch != NULL)

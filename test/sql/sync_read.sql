@@ -184,16 +184,19 @@ CREATE TABLE runs (a int, b int, wanted boolean, PRIMARY KEY (a, b));
 SELECT sync.enable('runs');
 INSERT INTO runs SELECT i / 7, i % 7, i % 2 = 0 OR i = 3999 FROM generate_series(0, 3999) AS i;
 DELETE FROM runs WHERE (7 * a + b) % 2 = 0;
+CREATE FUNCTION pg_temp.scan_runs(OUT items bigint, OUT distinct_items bigint) LANGUAGE sql AS $$
+    WITH RECURSIVE pages (page) AS (
+        SELECT sync.query('runs', NULL, 10, NULL, '{"wanted": {"eq": true}}')
+        UNION ALL
+        SELECT sync.query('runs', NULL, 10, page ->> 'nextToken', '{"wanted": {"eq": true}}')
+        FROM pages WHERE page ->> 'nextToken' IS NOT NULL)
+    SELECT count(*), count(DISTINCT item::text) FROM pages, json_array_elements(page -> 'items') AS item
+$$;
 BEGIN;
 SET LOCAL enable_seqscan = off;
 SET LOCAL enable_bitmapscan = off;
 SELECT pg_stat_get_xact_tuples_fetched('runs_pkey'::regclass) AS before \gset
-WITH RECURSIVE pages (page) AS (
-    SELECT sync.query('runs', NULL, 10, NULL, '{"wanted": {"eq": true}}')
-    UNION ALL
-    SELECT sync.query('runs', NULL, 10, page ->> 'nextToken', '{"wanted": {"eq": true}}')
-    FROM pages WHERE page ->> 'nextToken' IS NOT NULL)
-SELECT count(*), count(DISTINCT item::text) FROM pages, json_array_elements(page -> 'items') AS item;
+SELECT * FROM pg_temp.scan_runs();
 SELECT pg_stat_get_xact_tuples_fetched('runs_pkey'::regclass) - :before BETWEEN 2000 AND 10000 AS linear;
 COMMIT;
 
@@ -207,12 +210,7 @@ BEGIN;
 SET LOCAL enable_seqscan = off;
 SET LOCAL enable_bitmapscan = off;
 SELECT pg_stat_get_xact_blocks_fetched('runs_pkey'::regclass) AS before \gset
-WITH RECURSIVE pages (page) AS (
-    SELECT sync.query('runs', NULL, 10, NULL, '{"wanted": {"eq": true}}')
-    UNION ALL
-    SELECT sync.query('runs', NULL, 10, page ->> 'nextToken', '{"wanted": {"eq": true}}')
-    FROM pages WHERE page ->> 'nextToken' IS NOT NULL)
-SELECT count(*), count(DISTINCT item::text) FROM pages, json_array_elements(page -> 'items') AS item;
+SELECT * FROM pg_temp.scan_runs();
 SELECT pg_stat_get_xact_blocks_fetched('runs_pkey'::regclass) - :before BETWEEN 200 AND 3000 AS linear;
 COMMIT;
 DROP TABLE runs;

@@ -85,8 +85,9 @@ table_is_empty(Oid relid, TableId id)
 /*
  * DROP EXTENSION leaves a queue's tables, which their owner may take up again.
  * DROP TABLE leaves the side tables, which mean nothing without the messages.
+ * Returns whether there are messages to take up.
  */
-static void
+static bool
 settle_leftovers(QueueSite *site)
 {
 	Oid messages = queue_ddl_find_table(site, TABLE_MESSAGES);
@@ -103,7 +104,7 @@ settle_leftovers(QueueSite *site)
 									ddl_relation_name(archive))));
 		for (int table = 0; table < NUM_TABLES; table++)
 			queue_ddl_drop_table(site, table);
-		return;
+		return false;
 	}
 
 	/* As in pgmq, a queue's sequence is q_<name>_msg_id_seq. */
@@ -117,6 +118,7 @@ settle_leftovers(QueueSite *site)
 	site->owner = rel->rd_rel->relowner;
 	site->secured = rel->rd_rel->relrowsecurity;
 	table_close(rel, NoLock);
+	return true;
 }
 
 static void ensure_dead_letter_queue(const QueueSite *site,
@@ -138,12 +140,11 @@ apply(const QueueSite *site, const QueueSettings *settings)
 	queue_close(queue);
 }
 
-static void
-orphan_dead_letters(Queue *queue, bool wait)
+static bool
+can_reach_dead_letters(Queue *queue)
 {
-	if (queue_dead_letters(queue) != NULL && queue_can_bury(queue) &&
-		queue_damage(queue_dead_letters(queue)) == NULL)
-		queue_orphan_dead_letters(queue, wait);
+	return queue_dead_letters(queue) != NULL && queue_can_bury(queue) &&
+		   queue_damage(queue_dead_letters(queue)) == NULL;
 }
 
 /* Call as a superuser. */
@@ -157,8 +158,7 @@ create_unless_exists(QueueSite site, const QueueSettings *settings,
 	if (queue_exists(site.name, existing))
 		return false;
 
-	is_new = !OidIsValid(queue_ddl_find_table(&site, TABLE_MESSAGES));
-	settle_leftovers(&site);
+	is_new = !settle_leftovers(&site);
 	apply(&site, settings);
 
 	/* An earlier queue of the name may have gone by DROP TABLE, or buried elsewhere. */
@@ -166,7 +166,8 @@ create_unless_exists(QueueSite site, const QueueSettings *settings,
 	{
 		Queue *queue = queue_open(site.name, QUEUE_UNCHECKED);
 
-		orphan_dead_letters(queue, false);
+		if (can_reach_dead_letters(queue))
+			queue_orphan_dead_letters(queue);
 		queue_close(queue);
 	}
 	return true;
@@ -399,13 +400,14 @@ drop_automatic_dead_letter_queue(const QueueSite *source)
 }
 
 static bool
-rehearse_orphaning(void *name)
+await_dead_letters(void *name)
 {
 	Queue *queue = queue_open(name, QUEUE_OWN | QUEUE_MISSING_OK);
 
 	if (queue != NULL)
 	{
-		orphan_dead_letters(queue, true);
+		if (can_reach_dead_letters(queue))
+			queue_lock_dead_letters(queue);
 		queue_close(queue);
 	}
 	return false;
@@ -418,7 +420,7 @@ rehearse_orphaning(void *name)
 static Queue *
 open_for_drop(const char *name)
 {
-	ErrorData *error = attempt_call(rehearse_orphaning, unconstify(char *, name));
+	ErrorData *error = attempt_call(await_dead_letters, unconstify(char *, name));
 
 	if (error != NULL)
 		ReThrowError(error);
@@ -438,7 +440,8 @@ queue_drop(const char *name)
 	site = queue_site(queue);
 	has_automatic = queue->settings->max_receives > 0 &&
 					NameStr(queue->settings->dead_letter_queue)[0] == '\0';
-	orphan_dead_letters(queue, false);
+	if (can_reach_dead_letters(queue))
+		queue_orphan_dead_letters(queue);
 	queue_close(queue);
 
 	if ((source = find_source(site.name)) != NULL)

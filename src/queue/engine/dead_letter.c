@@ -29,9 +29,7 @@ queue_doom_of(const Queue *queue, const Row *row, TimestampTz now)
 {
 	const QueueSettings *settings = queue->settings;
 
-	if (settings->max_receives > 0 &&
-		row_int32(row, MSG_READ_CT) >= settings->max_receives &&
-		row_int64(row, MSG_VT) <= now)
+	if (message_is_spent(queue, row) && row_int64(row, MSG_VT) <= now)
 		return DOOM_TIMED_OUT;
 	if (settings->retention > 0 &&
 		row_int64(row, MSG_ENQUEUED_AT) <= now - settings->retention &&

@@ -354,14 +354,12 @@ void
 queue_fifo_expose_spent(Queue *queue)
 {
 	Table *messages = queue_table(queue, TABLE_MESSAGES);
-	int32 max_receives = queue->settings->max_receives;
 	RowScan scan;
 
 	qscan_begin(&scan, messages, SCAN_HEAP, visibility_push_snapshot());
-	while (max_receives > 0 && qscan_next(&scan))
+	while (queue->settings->max_receives > 0 && qscan_next(&scan))
 	{
-		if (!scan.row.isnull[MSG_LEASE] ||
-			row_int32(&scan.row, MSG_READ_CT) < max_receives)
+		if (!scan.row.isnull[MSG_LEASE] || !message_is_spent(queue, &scan.row))
 			continue;
 		row_set(&scan.row, MSG_LEASE, Int64GetDatum(LEASE_BACKING_OFF));
 		(void) qtable_update(messages, &scan.row, WRITE_OR_SKIP);

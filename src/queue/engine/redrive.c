@@ -157,19 +157,11 @@ queue_redrive(Queue *queue, const Datum *ids, int nids, int64 max_messages)
 	return count;
 }
 
+/* Visit the letters that the queue has in its dead-letter queue. */
 static void
-orphan_one(Queue *target, Row letter, bool wait)
+visit_letters(Queue *queue, void (*visit)(Queue *target, Row letter))
 {
-	if (wait && !queue_lock_message(target, row_int64(&letter, MSG_ID), &letter))
-		return;
-	row_set_null(&letter, MSG_SOURCE_ID);
-	queue_change_message(target, &letter, wait ? WRITE_LOCKED : WRITE_OR_SKIP);
-}
-
-void
-queue_orphan_dead_letters(Queue *queue, bool wait)
-{
-	MemoryContext context = AllocSetContextCreate(CurrentMemoryContext, "sync_ext orphan",
+	MemoryContext context = AllocSetContextCreate(CurrentMemoryContext, "sync_ext letter",
 												  ALLOCSET_DEFAULT_SIZES);
 	Queue *target = queue_dead_letters(queue);
 	text *name = cstring_to_text(queue->name);
@@ -183,11 +175,36 @@ queue_orphan_dead_letters(Queue *queue, bool wait)
 
 		if (!scan.row.isnull[MSG_SOURCE_ID] &&
 			same_text(name, row_text(&scan.row, MSG_SOURCE_QUEUE)))
-			orphan_one(target, scan.row, wait);
+			visit(target, scan.row);
 		MemoryContextSwitchTo(old_context);
 		MemoryContextReset(context);
 	}
 	qscan_end(&scan);
 	PopActiveSnapshot();
 	MemoryContextDelete(context);
+}
+
+static void
+lock_letter(Queue *target, Row letter)
+{
+	(void) queue_lock_message(target, row_int64(&letter, MSG_ID), &letter);
+}
+
+void
+queue_lock_dead_letters(Queue *queue)
+{
+	visit_letters(queue, lock_letter);
+}
+
+static void
+orphan_letter(Queue *target, Row letter)
+{
+	row_set_null(&letter, MSG_SOURCE_ID);
+	queue_change_message(target, &letter, WRITE_OR_SKIP);
+}
+
+void
+queue_orphan_dead_letters(Queue *queue)
+{
+	visit_letters(queue, orphan_letter);
 }

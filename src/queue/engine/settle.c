@@ -130,7 +130,6 @@ backoff(const Nack *nack, const Row *row)
 bool
 queue_nack(Queue *queue, Receipt receipt, const Nack *nack)
 {
-	int32 max_receives = queue->settings->max_receives;
 	int64 delay = nack->delay;
 	Row row;
 
@@ -143,8 +142,7 @@ queue_nack(Queue *queue, Receipt receipt, const Nack *nack)
 	if (!nack->counts)
 		row_set(&row, MSG_READ_CT,
 				Int32GetDatum(Max(row_int32(&row, MSG_READ_CT), 1) - 1));
-	else if (max_receives > 0 && row_int32(&row, MSG_READ_CT) >= max_receives &&
-			 queue_can_bury(queue))
+	else if (message_is_spent(queue, &row) && queue_can_bury(queue))
 		return queue_bury(queue, &row, DOOM_NACKED, WRITE_LOCKED);
 
 	if (delay == QUEUE_DEFAULT)

@@ -181,8 +181,7 @@ void
 queue_after_write(Queue *queue, const Row *row)
 {
 	/* A spent message may have been put behind the worker's bookmark. */
-	if (queue->settings->max_receives > 0 &&
-		row_int32(row, MSG_READ_CT) >= queue->settings->max_receives &&
+	if (message_is_spent(queue, row) &&
 		row_int64(row, MSG_VT) < GetCurrentTimestamp() - BOOKMARK_LAG)
 		rest_forget(queue->relid);
 

@@ -75,6 +75,15 @@ message_is_held(const Row *row, TimestampTz now)
 	return row_int64(row, MSG_LEASE) != LEASE_BACKING_OFF && row_int64(row, MSG_VT) > now;
 }
 
+/* Has it used up its receives? */
+static inline bool
+message_is_spent(const Queue *queue, const Row *row)
+{
+	int32 max_receives = queue->settings->max_receives;
+
+	return max_receives > 0 && row_int32(row, MSG_READ_CT) >= max_receives;
+}
+
 static inline text *
 row_text(const Row *row, int column)
 {

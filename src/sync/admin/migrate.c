@@ -23,6 +23,7 @@
 #include "utils/lsyscache.h"
 #include "utils/snapmgr.h"
 
+#include "common/catalog.h"
 #include "common/compat.h"
 #include "sync/access/probe.h"
 #include "sync/admin/eligible.h"
@@ -268,7 +269,7 @@ follow_command(Migration *migration, const AlterTableCmd *command)
 			sync_outbox_connect(migration->root, NULL, migration->settings->topic);
 
 			/* Policies do not bind the owner. */
-			if (sync_has_row_security(migration->root))
+			if (catalog_has_row_security(migration->root))
 				migration->reset_reason = "owner changed";
 			break;
 		default:

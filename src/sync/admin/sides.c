@@ -25,6 +25,7 @@
 #include "utils/rel.h"
 
 #include "common/attempt.h"
+#include "common/catalog.h"
 #include "common/role.h"
 #include "sync/admin/ddl.h"
 #include "sync/admin/former.h"
@@ -144,7 +145,7 @@ type_clause(const Mirror *mirror)
 static void
 distrust_images(Oid relid, const Side *side)
 {
-	if (OidIsValid(side->relid) && sync_has_row_security(relid))
+	if (OidIsValid(side->relid) && catalog_has_row_security(relid))
 		sync_ddl(side->owner, "ALTER TABLE %s ALTER %s TYPE boolean USING true",
 				 side->name, sync_side_layouts[SIDE_DELTA].columns[LOG_DRAFT].name);
 }
@@ -278,13 +279,13 @@ mirror_side(Oid relid, const SyncSettings *settings, SideKind kind, const List *
 static void
 mirror_row_security(Oid relid, const SyncSettings *settings)
 {
-	bool wanted = sync_has_row_security(relid);
+	bool wanted = catalog_has_row_security(relid);
 
 	for (SideKind kind = 0; kind < NUM_SIDES; kind++)
 	{
 		Side side = side_of(relid, settings, kind);
 
-		if (OidIsValid(side.relid) && sync_has_row_security(side.relid) != wanted)
+		if (OidIsValid(side.relid) && catalog_has_row_security(side.relid) != wanted)
 			sync_ddl(side.owner, "ALTER TABLE %s %s ROW LEVEL SECURITY", side.name,
 					 wanted ? "ENABLE" : "DISABLE");
 	}

@@ -23,6 +23,7 @@
 
 #include "common/args.h"
 #include "common/attempt.h"
+#include "common/catalog.h"
 #include "common/chore.h"
 #include "common/compat.h"
 #include "sync/access/probe.h"
@@ -237,7 +238,7 @@ may_watch(Oid relid)
 		   has_privs_of_role(GetUserId(), ROLE_PG_READ_ALL_STATS) ||
 		   (pg_class_aclcheck_ext(relid, GetUserId(), ACL_SELECT, &is_missing) ==
 				ACLCHECK_OK &&
-			!sync_has_row_security(relid));
+			!catalog_has_row_security(relid));
 }
 
 Datum

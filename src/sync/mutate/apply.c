@@ -13,11 +13,9 @@
 #include "utils/builtins.h"
 #include "utils/snapmgr.h"
 
-#include "sync/jsonb.h"
 #include "sync/log/activity.h"
 #include "sync/mutate/apply.h"
 #include "sync/table/row.h"
-#include "sync/view/expr.h"
 #include "sync/write/client.h"
 
 typedef struct Returning
@@ -43,25 +41,6 @@ add_value(Statement *statement, const SyncTable *table, const SyncRow *row, int 
 						   SyncRowIsNull(row, index), column->operators->typbyval));
 }
 
-static void
-add_key_condition(Statement *statement, const SyncTable *table, const SyncRow *stored)
-{
-	SyncKey key;
-
-	sync_row_key(table, stored, &key);
-	appendStringInfoString(&statement->sql, " WHERE ");
-	sync_statement_add(statement, sync_expr_key_equals(table, &key));
-}
-
-/* As clients see it, to whom 1.5 and 1.50 are one number. */
-static bool
-same_value(SyncTable *table, int column, const SyncRow *a, const SyncRow *b)
-{
-	return sync_fields_identical(table, column, a, b) ||
-		   sync_jsonb_equal(sync_item_field(table, a, column),
-							sync_item_field(table, b, column));
-}
-
 static bool
 receive_item(TupleTableSlot *slot, void *arg)
 {
@@ -79,7 +58,7 @@ receive_item(TupleTableSlot *slot, void *arg)
 	while ((column = bms_next_member(returning->edit->fields, column)) >= 0)
 	{
 		if (sync_view_may_read(view, column) &&
-			!same_value(view->table, column, &returning->edit->row, &row))
+			!sync_item_fields_equal(view->table, column, &returning->edit->row, &row))
 			returning->written.overridden =
 				bms_add_member(returning->written.overridden, column);
 	}
@@ -126,8 +105,7 @@ read_back(Returning *returning)
 	returning->map = sync_view_select(returning->view, &statement);
 	appendStringInfoString(&statement.sql, " FROM ");
 	sync_statement_add_table(&statement, table->relid);
-	appendStringInfoString(&statement.sql, " WHERE ");
-	sync_statement_add(&statement, sync_expr_key_equals(table, returning->key));
+	sync_statement_where_key(&statement, table, returning->key);
 	if (sync_statement_run(&statement, false, receive_item, returning) == 0 &&
 		(tombstone =
 			 own_tombstone(returning->view, returning->key, returning->version)) != NULL)
@@ -159,7 +137,10 @@ run_for_client(Statement *statement, const SyncView *view, const Edit *edit,
 	const ClientWrite *outer = sync_current_write;
 	Written written;
 
-	sync_current_write = write != NULL ? write : outer;
+	if (write == NULL)
+		return run_returning(statement, view, edit);
+
+	sync_current_write = write;
 	PG_TRY();
 	{
 		written = run_returning(statement, view, edit);
@@ -261,7 +242,7 @@ static bool
 is_harmless_echo(const SyncView *view, const Edit *edit, const SyncRow *stored, int index)
 {
 	return sync_view_may_read(view, index) && !may_update(view->table, index) &&
-		   same_value(view->table, index, &edit->row, stored);
+		   sync_item_fields_equal(view->table, index, &edit->row, stored);
 }
 
 /* For an edit that sets nothing, but still makes a new version. */
@@ -311,8 +292,8 @@ sync_apply_update(const SyncView *view, const Edit *edit, const SyncRow *stored,
 	if (separator[0] != ',')
 		set_something(&statement, table, stored);
 
-	add_key_condition(&statement, table, stored);
 	sync_row_key(table, stored, &write.key);
+	sync_statement_where_key(&statement, table, &write.key);
 	return run_for_client(&statement, view, edit, by_client ? &write : NULL);
 }
 
@@ -326,11 +307,11 @@ sync_apply_delete(const SyncView *view, const SyncRow *stored)
 
 	sync_statement_init(&statement, "DELETE FROM ");
 	sync_statement_add_table(&statement, table->relid);
-	add_key_condition(&statement, table, stored);
+	sync_row_key(table, stored, &key);
+	sync_statement_where_key(&statement, table, &key);
 	if (sync_statement_run(&statement, false, NULL, NULL) == 0)
 		return (Written){0};
 
-	sync_row_key(table, stored, &key);
 	tombstone = own_tombstone(view, &key, sync_row_meta(table, stored).version);
 	return (Written){tombstone != NULL ? tombstone : "null"};
 }

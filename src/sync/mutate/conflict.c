@@ -79,8 +79,7 @@ sync_differing_fields(const SyncView *view, const Edit *edit, const SyncRow *row
 	while ((column = bms_next_member(edit->fields, column)) >= 0)
 	{
 		if (!sync_view_may_read(view, column) ||
-			!sync_jsonb_equal(sync_item_field(table, &edit->row, column),
-							  sync_item_field(table, row, column)))
+			!sync_item_fields_equal(table, column, &edit->row, row))
 			names = lappend(names, table->columns[column].name);
 	}
 	return names;

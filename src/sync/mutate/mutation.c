@@ -83,8 +83,7 @@ look(Mutator *mutator)
 		sync_expr_all(mutator->condition ? list_make1(mutator->condition) : NIL));
 	appendStringInfoString(&statement.sql, " FROM ");
 	sync_statement_add_table(&statement, table->relid);
-	appendStringInfoString(&statement.sql, " WHERE ");
-	sync_statement_add(&statement, sync_expr_key_equals(table, &mutator->edit.key));
+	sync_statement_where_key(&statement, table, &mutator->edit.key);
 	return sync_statement_run(&statement, true, receive_condition,
 							  &mutator->meets_condition) > 0
 			   ? ROW_VISIBLE

@@ -61,12 +61,6 @@ sync_relation_owner(Oid relid)
 	return class_of(relid).relowner;
 }
 
-bool
-sync_has_row_security(Oid relid)
-{
-	return class_of(relid).relrowsecurity;
-}
-
 /* generate_collation_name() would leave out a schema that is on the search_path. */
 char *
 sync_collation_name(Oid collation)

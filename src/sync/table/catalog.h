@@ -20,7 +20,6 @@ extern Oid sync_partition_root(Oid relid);
 
 extern Oid sync_relation_owner(Oid relid);       /* InvalidOid if it is gone */
 extern char *sync_collation_name(Oid collation); /* qualified and quoted */
-extern bool sync_has_row_security(Oid relid);
 extern List *sync_inheritance_parents(Oid relid);
 
 /* Do the rows that are older than the column have a value in it, in any partition? */

@@ -29,6 +29,7 @@
 #include "common/compat.h"
 #include "sync/canonical.h"
 #include "sync/jsonb.h"
+#include "sync/table/row.h"
 #include "sync/view/item.h"
 
 #define EACH_BYTE(byte) (UINT64CONST(0x0101010101010101) * (byte))
@@ -328,6 +329,14 @@ sync_item_field(SyncTable *table, const SyncRow *row, int column)
 {
 	return sync_jsonb_field(sync_item_jsonb(table, (ColumnList){1, &column}, row, NULL),
 							table->columns[column].name);
+}
+
+bool
+sync_item_fields_equal(SyncTable *table, int column, const SyncRow *a, const SyncRow *b)
+{
+	return sync_fields_identical(table, column, a, b) ||
+		   sync_jsonb_equal(sync_item_field(table, a, column),
+							sync_item_field(table, b, column));
 }
 
 SyncRow

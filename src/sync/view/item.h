@@ -33,6 +33,10 @@ extern Jsonb *sync_item_jsonb(SyncTable *table, ColumnList fields, const SyncRow
 /* One value as it would be sent, which is how values are compared and merged. */
 extern Jsonb *sync_item_field(SyncTable *table, const SyncRow *row, int column);
 
+/* As clients see it, to whom 1.5 and 1.50 are one number. */
+extern bool sync_item_fields_equal(SyncTable *table, int column, const SyncRow *a,
+								   const SyncRow *b);
+
 /* Convert as jsonb_populate_record() does.  Fields that are not given are null. */
 extern SyncRow sync_item_parse(SyncTable *table, Jsonb *item);
 

@@ -21,6 +21,7 @@
 #include "utils/memutils.h"
 
 #include "common/ddl.h"
+#include "sync/view/expr.h"
 #include "sync/view/statement.h"
 
 #define MAX_PLANS 200
@@ -229,4 +230,11 @@ sync_statement_run(const Statement *statement, bool read_only, RowCallback callb
 	processed = SPI_processed;
 	SPI_finish();
 	return processed;
+}
+
+void
+sync_statement_where_key(Statement *statement, const SyncTable *table, const SyncKey *key)
+{
+	appendStringInfoString(&statement->sql, " WHERE ");
+	sync_statement_add(statement, sync_expr_key_equals(table, key));
 }

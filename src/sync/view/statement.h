@@ -12,6 +12,8 @@
 #include "lib/stringinfo.h"
 #include "nodes/primnodes.h"
 
+#include "sync/table/table.h"
+
 typedef struct Statement
 {
 	StringInfoData sql;
@@ -24,6 +26,8 @@ typedef bool (*RowCallback)(TupleTableSlot *slot, void *arg);
 
 extern void sync_statement_init(Statement *statement, const char *start);
 extern void sync_statement_add_table(Statement *statement, Oid relid);
+extern void sync_statement_where_key(Statement *statement, const SyncTable *table,
+									 const SyncKey *key);
 
 /* The columns that the expression reads need no privilege: the caller checks those. */
 extern void sync_statement_add(Statement *statement, Expr *expr);

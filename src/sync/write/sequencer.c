@@ -160,39 +160,37 @@ end_outer(void *item)
 	pfree(outer);
 }
 
+/* If none is writing to the table yet, it is the running statement. */
 static Outer *
-find_outer(Oid relid)
+outer_of(const SyncTable *table)
 {
+	Outer *outer;
 	ListCell *cell;
 
 	foreach(cell, outers.items)
 	{
-		if (((Outer *) lfirst(cell))->table->relid == relid)
+		if (((Outer *) lfirst(cell))->table->relid == table->relid)
 			return lfirst(cell);
 	}
-	return NULL;
+
+	outer = MemoryContextAlloc(CurTransactionContext, sizeof(Outer));
+	*outer = (Outer){.table = table, .command = GetActiveSnapshot()->curcid};
+	sync_scoped_add(&outers, &outer->scope);
+	return outer;
 }
 
 void
 sync_sequencer_expect(const SyncTable *table)
 {
-	Outer *outer;
-
-	if (table->settings.topic == NULL || find_outer(table->relid) != NULL)
-		return;
-
-	outer = MemoryContextAlloc(CurTransactionContext, sizeof(Outer));
-	*outer = (Outer){.table = table, .command = GetActiveSnapshot()->curcid};
-	sync_scoped_add(&outers, &outer->scope);
+	if (table->settings.topic != NULL)
+		(void) outer_of(table);
 }
 
 void
 sync_sequencer_publish(const SyncTable *table, const ChangeMessage *message)
 {
-	Outer *outer;
+	Outer *outer = outer_of(table);
 
-	sync_sequencer_expect(table);
-	outer = find_outer(table->relid);
 	if (outer->held != NULL || GetActiveSnapshot()->curcid > outer->command)
 		hold(outer, message);
 	else
