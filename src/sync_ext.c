@@ -52,7 +52,7 @@ void
 _PG_init(void)
 {
 	define_parameters();
-	sync_finishing_install_hook();
+	sync_finishing_install_hooks();
 	queue_hooks = (QueueHooks){.inserted = pgmq_announce_insert,
 							   .written_by_sql = pgmq_follow_group_header,
 							   .secured = topic_backlog_secure};

@@ -134,4 +134,21 @@ UPDATE t SET id = id + 1;
 SELECT id, _version, _deleted FROM t ORDER BY id;
 
 DROP TABLE t;
+
+-- Without preloading, a cascade can load the library when its parent's triggers are already firing.
+CREATE TABLE parent (id int PRIMARY KEY);
+CREATE TABLE t (id int PRIMARY KEY, n int, goes int REFERENCES parent ON DELETE CASCADE,
+                stays int REFERENCES parent ON DELETE SET NULL);
+INSERT INTO parent VALUES (1);
+INSERT INTO t VALUES (1, 0, NULL, 1), (2, 0, 1, NULL);
+SELECT sync.enable('t', topic => 'changes'), mq.purge('feed') >= 0;
+CREATE FUNCTION touch() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN UPDATE t SET n = n + 1; RETURN NULL; END';
+CREATE TRIGGER touch AFTER DELETE ON parent FOR EACH ROW EXECUTE FUNCTION touch();
+\connect
+BEGIN;
+DELETE FROM parent;
+SELECT array_agg(message #>> '{new,_version}' ORDER BY msg_id) FROM mq.q_feed WHERE message #>> '{key,id}' = '1';
+COMMIT;
+DROP TABLE t, parent;
+DROP FUNCTION touch;
 SELECT mq.drop_topic('changes'), mq.drop('feed');

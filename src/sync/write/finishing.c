@@ -5,7 +5,8 @@
  *
  * Triggers are not told of their query, and none of them knows that it is the last:
  * a query has a statement trigger for each thing that it does.  But they fire in
- * ExecutorFinish, so we hook that.
+ * ExecutorFinish, so we hook that.  A cascade may load the library when its parent is
+ * already there, so we learn that a query is over from ExecutorEnd.
  *
  *-------------------------------------------------------------------------
  */
@@ -23,6 +24,7 @@
 #include "sync/write/sequencer.h"
 
 static ExecutorFinish_hook_type next_finish;
+static ExecutorEnd_hook_type next_end;
 static const EState *finishing;
 
 static void
@@ -40,17 +42,26 @@ finish_query(QueryDesc *query)
 		finishing = outer;
 	}
 	PG_END_TRY();
+}
 
-	/* Those of a cascade fire with its parent's. */
-	if (!(query->estate->es_top_eflags & EXEC_FLAG_SKIP_TRIGGERS))
-		sync_sequencer_end_statement(query->estate->es_snapshot->curcid);
+static void
+end_query(QueryDesc *query)
+{
+	const EState *estate = query->estate;
+
+	/* The triggers of a cascade fire with its parent's. */
+	if (estate->es_finished && !(estate->es_top_eflags & EXEC_FLAG_SKIP_TRIGGERS))
+		sync_sequencer_end_statement(estate->es_snapshot->curcid);
+	next_end(query);
 }
 
 void
-sync_finishing_install_hook(void)
+sync_finishing_install_hooks(void)
 {
 	next_finish = ExecutorFinish_hook ? ExecutorFinish_hook : standard_ExecutorFinish;
 	ExecutorFinish_hook = finish_query;
+	next_end = ExecutorEnd_hook ? ExecutorEnd_hook : standard_ExecutorEnd;
+	ExecutorEnd_hook = end_query;
 }
 
 bool

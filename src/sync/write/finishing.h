@@ -10,7 +10,7 @@
 
 #include "sync/table/table.h"
 
-extern void sync_finishing_install_hook(void);
+extern void sync_finishing_install_hooks(void);
 
 /*
  * False if the triggers are those of COPY or logical replication, which run none, or

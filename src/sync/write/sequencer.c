@@ -197,6 +197,19 @@ sync_sequencer_publish(const SyncTable *table, const ChangeMessage *message)
 		publish(table, message);
 }
 
+bool
+sync_sequencer_is_outermost(CommandId command)
+{
+	ListCell *cell;
+
+	foreach(cell, outers.items)
+	{
+		if (((Outer *) lfirst(cell))->command == command)
+			return true;
+	}
+	return false;
+}
+
 /* A cascade's command is later than that of the statement which fires its triggers. */
 void
 sync_sequencer_end_statement(CommandId command)

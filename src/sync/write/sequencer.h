@@ -26,6 +26,9 @@ extern void sync_sequencer_expect(const SyncTable *table);
 /* Publish to the table's topic: now, or when the outermost such statement ends. */
 extern void sync_sequencer_publish(const SyncTable *table, const ChangeMessage *message);
 
+/* Is the statement with that command id the outermost one to write to some table? */
+extern bool sync_sequencer_is_outermost(CommandId command);
+
 /* All the triggers of the statement with that command id have fired. */
 extern void sync_sequencer_end_statement(CommandId command);
 

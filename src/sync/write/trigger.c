@@ -156,12 +156,15 @@ capture(Writer *writer, const TriggerData *trigger, const int *map)
 	return NULL;
 }
 
+/* COPY and logical replication end here.  A query, and so any cascade, ends in a hook. */
 static void
 end_statement(Oid relid)
 {
+	CommandId command = GetActiveSnapshot()->curcid;
+
 	sync_writer_finish(relid);
-	if (!sync_finishing_is_query())
-		sync_sequencer_end_statement(GetActiveSnapshot()->curcid);
+	if (!sync_finishing_is_query() && sync_sequencer_is_outermost(command))
+		sync_sequencer_end_statement(command);
 }
 
 /* Do a row trigger's work, unless its table is not versioned after all. */
